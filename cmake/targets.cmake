@@ -1,0 +1,21 @@
+# Helpers that define Abele's targets.
+
+# Sources include each other by their path from the root; generated files mirror that layout.
+add_library(abele_internal INTERFACE)
+target_include_directories(abele_internal INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(abele_internal SYSTEM INTERFACE ${PROJECT_BINARY_DIR})
+
+# Lets a target include MLIR and the dialect, through the precompiled header.
+function(abele_use_mlir target)
+  target_link_libraries(${target} PRIVATE abele_internal abele_mlir)
+  target_precompile_headers(${target} REUSE_FROM abele_ir)
+  # CMake's <target>_EXPORTS macro would differ from the precompiled header's definitions.
+  set_target_properties(${target} PROPERTIES DEFINE_SYMBOL "")
+endfunction()
+
+# Keeps the symbols of a shared library's dependencies out of its interface.
+function(abele_export_own_symbols target)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:--no-undefined)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+endfunction()

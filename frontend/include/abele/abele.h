@@ -1,0 +1,16 @@
+#pragma once
+
+// The whole public interface.
+
+#include "abele/autodiff.h"
+#include "abele/context.h"
+#include "abele/dtype.h"
+#include "abele/error.h"
+#include "abele/graph.h"
+#include "abele/host_array.h"
+#include "abele/ir.h"
+#include "abele/module.h"
+#include "abele/ops.h"
+#include "abele/session.h"
+#include "abele/streams.h"
+#include "abele/tensor.h"

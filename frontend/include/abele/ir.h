@@ -1,0 +1,85 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "abele/export.h"
+#include "abele/graph.h"
+#include "abele/streams.h"
+#include "abele/tracing.h"
+
+namespace abele {
+
+/// A whole tensor program: its graphs, variables and streams. Copies refer to the same program.
+/// One thread at a time may build it or make a Session from it.
+class ABELE_API Ir {
+ public:
+  Ir();
+  explicit Ir(std::shared_ptr<detail::IrState> state) : state_(std::move(state)) {}
+
+  // Moving copies, so that there is no empty state.
+  Ir(const Ir&) = default;
+  Ir& operator=(const Ir&) = default;
+  ~Ir() = default;
+
+  /// Unique in the process.
+  std::uint64_t id() const;
+
+  /// The program that a Session runs by default.
+  Graph main_graph() const;
+  /// Another top-level graph over the same variables.
+  Graph add_program(const std::string& name, Location where = {}) const;
+  /// The main graph, then the added programs.
+  std::vector<Graph> programs() const;
+
+  Graph create_empty_graph(const std::optional<std::string>& name = {}, Location where = {}) const;
+
+  /// Calls `fn(args...)` once to fill a new graph. Each Tensor or TensorSpec argument becomes an
+  /// input, as does each element of a vector of them; other arguments pass through. `fn` returns
+  /// the outputs: nothing, a tensor, or a range or tuple of tensors.
+  template <typename Fn, typename... Args>
+    requires(!std::convertible_to<Fn, std::string_view>)
+  Graph create_graph(Fn&& fn, Args&&... args) const {
+    return create_graph("graph", std::forward<Fn>(fn), std::forward<Args>(args)...);
+  }
+
+  /// The same, with a name for the graph.
+  template <typename Fn, typename... Args>
+  Graph create_graph(std::string_view name, Fn&& fn, Args&&... args) const {
+    const Graph graph = create_empty_graph(std::string(name), detail::kNowhere);
+    const GraphScope scope = graph.enter();
+    detail::trace(std::forward<Fn>(fn), std::forward<Args>(args)...);
+    return graph;
+  }
+
+  /// How many elements each stream's host array holds.
+  std::int64_t num_host_transfers() const;
+  void set_num_host_transfers(std::int64_t count) const;
+
+  /// The streams that some op uses, in order of creation.
+  std::vector<HostToDeviceStream> get_all_h2d_streams() const;
+  std::vector<DeviceToHostStream> get_all_d2h_streams() const;
+
+  /// The program as MLIR. The text is for people, and is not a stable format.
+  std::string str() const;
+
+  bool operator==(const Ir&) const = default;
+  const std::shared_ptr<detail::IrState>& state() const { return state_; }
+
+ private:
+  std::shared_ptr<detail::IrState> state_;
+};
+
+}  // namespace abele
+
+template <>
+struct std::hash<abele::Ir> {
+  std::size_t operator()(const abele::Ir& ir) const { return ir.id(); }
+};

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "abele/export.h"
+#include "abele/location.h"
+#include "abele/streams.h"
+#include "abele/tensor.h"
+
+namespace abele::ops {
+
+/// The stream's next element.
+ABELE_API Tensor host_load(const HostToDeviceStream& h2d_stream,
+                           const std::optional<std::string>& name = {}, Location where = {});
+
+/// Sends `t` as the stream's next element.
+ABELE_API void host_store(const DeviceToHostStream& d2h_stream, const Tensor& t,
+                          Location where = {});
+
+struct InitOptions {
+  std::optional<std::string> name;
+  /// "zero", or "undef" if any contents will do.
+  std::string init_type = "zero";
+};
+
+/// A writable tensor, made anew each time the graph runs.
+ABELE_API Tensor init(const Shape& shape, DType dtype, const InitOptions& options = {},
+                      Location where = {});
+
+/// A copy of `t`.
+ABELE_API Tensor identity(const Tensor& t, const std::optional<std::string>& output_name = {},
+                          Location where = {});
+
+}  // namespace abele::ops

@@ -1,0 +1,188 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "abele/export.h"
+#include "abele/graph.h"
+#include "abele/host_array.h"
+#include "abele/ir.h"
+#include "abele/streams.h"
+#include "abele/tensor.h"
+
+namespace abele {
+namespace detail {
+class SessionContext;
+class BoundRun;
+}  // namespace detail
+
+struct SessionOptions {
+  /// "cpu" or "reference". "ipu_model" and "ipu_hw" mean ABELE_DEVICE, by default the CPU.
+  std::string device = "cpu";
+  /// By default ABELE_NUM_THREADS, or else the cores that this process may use.
+  std::optional<int> threads;
+  /// A folder that keeps compiled code between processes. By default ABELE_CACHE_DIR, or none.
+  std::optional<std::filesystem::path> cache_dir;
+  /// The CPU level to compile for, such as "x86-64-v3". By default that of this machine.
+  std::optional<std::string> target;
+  /// Lets a device round the operands of float32 matmuls. The CPU never does.
+  bool allow_tf32 = false;
+  /// Whether leaving the outermost scope downloads the variables.
+  bool weights_to_host_on_exit = true;
+};
+
+/// A top-level graph or its name. By default, the main graph.
+using ProgramRef = std::variant<std::monostate, Graph, std::string>;
+
+using Inputs = std::vector<std::pair<HostToDeviceStream, HostView>>;
+using OutputViews = std::vector<std::pair<DeviceToHostStream, MutableHostView>>;
+
+/// An array for each output stream of a program.
+class ABELE_API Outputs {
+ public:
+  using Entry = std::pair<DeviceToHostStream, HostArray>;
+
+  explicit Outputs(std::vector<Entry> entries) : entries_(std::move(entries)) {}
+
+  /// Throws ValueError if the program does not use `stream`.
+  HostArray& operator[](const DeviceToHostStream& stream);
+  const HostArray& operator[](const DeviceToHostStream& stream) const;
+
+  std::size_t size() const { return entries_.size(); }
+  auto begin() { return entries_.begin(); }
+  auto end() { return entries_.end(); }
+  auto begin() const { return entries_.begin(); }
+  auto end() const { return entries_.end(); }
+
+  operator OutputViews() &;
+
+ private:
+  std::vector<Entry> entries_;
+};
+
+/// Ends a run early. It is consulted before the run and between the trips of loops. A stopped run
+/// throws RuntimeError; if it had begun, the variables that it writes are unspecified.
+struct StopCondition {
+  std::stop_token token;
+  /// Called on the running thread, some tens of milliseconds apart. True stops the run.
+  std::function<bool()> poll;
+
+  StopCondition() = default;
+  StopCondition(std::stop_token token) : token(std::move(token)) {}
+};
+
+struct RunOptions {
+  ProgramRef program;
+  StopCondition stop;
+};
+
+struct SessionStats {
+  /// Kernel launches and library calls in the executable. One in a loop or a subgraph counts once.
+  std::int64_t kernels = 0;
+  /// Distinct kernels that this Session had to turn into machine code.
+  std::int64_t compiled_kernels = 0;
+  /// The arena, the threads' scratch memory and the resident variables.
+  std::int64_t arena_bytes = 0;
+  std::int64_t code_loads = 0;
+  std::int64_t peak_code_bytes = 0;
+  std::int64_t uploads = 0;
+  std::int64_t downloads = 0;
+};
+
+/// A program tied to arrays that were checked once. The arrays must outlive it.
+class ABELE_API Step {
+ public:
+  explicit Step(std::shared_ptr<detail::BoundRun> run) : run_(std::move(run)) {}
+
+  /// Runs on the present contents of the input arrays. Allocates nothing.
+  void run(const StopCondition& stop = {}) const;
+
+ private:
+  std::shared_ptr<detail::BoundRun> run_;
+};
+
+class SessionScope;
+
+/// A compiled Ir with the state of its variables. Copies refer to the same Session.
+///
+/// Each variable has a host copy and, while the Session is attached, a device copy, which is the
+/// one that runs update. A host array has the shape of its stream, behind an axis of
+/// `num_host_transfers` unless that is 1.
+class ABELE_API Session {
+ public:
+  /// Compiles `ir` as it is now, attaches, and uploads the variables.
+  explicit Session(const Ir& ir, const SessionOptions& options = {});
+
+  // Moving copies, so that there is no empty state.
+  Session(const Session&) = default;
+  Session& operator=(const Session&) = default;
+  ~Session() = default;
+
+  /// Python's `with session:`.
+  [[nodiscard]] SessionScope enter() const;
+  bool is_attached() const;
+
+  /// Runs a program once. Runs from several threads queue up.
+  Outputs run(const Inputs& inputs = {}, const RunOptions& options = {}) const;
+  void run_with_outputs(const Inputs& inputs, const OutputViews& outputs,
+                        const RunOptions& options = {}) const;
+  Step bind(const Inputs& inputs, const OutputViews& outputs, const ProgramRef& program = {}) const;
+
+  /// A Session with the same code and variables but an arena of its own, for another thread.
+  /// Programs that write no variable then run at the same time.
+  Session new_context() const;
+
+  Outputs create_host_outputs(const ProgramRef& program = {}) const;
+  std::vector<HostToDeviceStream> expected_inputs(const ProgramRef& program = {}) const;
+  /// The shape of the host array for `stream`.
+  Shape host_shape(const Stream& stream) const;
+
+  void weights_from_host() const;
+  void weights_to_host() const;
+
+  /// The value of a variable or a constant. Downloads first if a run has outdated the host copy.
+  HostArray get_tensor_data(const Tensor& tensor) const;
+  TensorMap<HostArray> get_tensors_data(const std::vector<Tensor>& tensors) const;
+
+  /// Sets host copies and, if attached, uploads those alone. On an error nothing is written.
+  void write_variable_data(const Tensor& tensor, const HostView& data) const;
+  void write_variable_data(const Tensor& tensor, Number data) const;
+  void write_variables_data(const std::vector<std::pair<Tensor, HostView>>& tensors) const;
+
+  Ir ir() const;
+  SessionStats stats() const;
+
+ private:
+  friend class SessionScope;
+  explicit Session(std::shared_ptr<detail::SessionContext> context)
+      : context_(std::move(context)) {}
+
+  std::shared_ptr<detail::SessionContext> context_;
+};
+
+/// Attaches and uploads, if the Session is detached. The outermost scope ends by downloading,
+/// unless an exception is leaving it, and then detaches.
+class ABELE_API SessionScope {
+ public:
+  explicit SessionScope(const Session& session);
+  SessionScope(const SessionScope&) = delete;
+  SessionScope& operator=(const SessionScope&) = delete;
+  ~SessionScope() noexcept(false);
+
+  /// Ends the scope now. `failed` says that an error is the reason, so nothing is downloaded.
+  void exit(bool failed = false);
+
+ private:
+  std::optional<Session> session_;
+  int exceptions_at_entry_;
+};
+
+}  // namespace abele

@@ -1,0 +1,159 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <unordered_map>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "abele/dtype.h"
+#include "abele/export.h"
+#include "abele/handle.h"
+#include "abele/host_array.h"
+#include "abele/location.h"
+#include "abele/shape.h"
+
+namespace abele {
+
+class Graph;
+class Ir;
+
+/// A list of axes. Negative ones count from the end.
+using Axes = std::vector<std::int64_t>;
+
+struct TensorSpec {
+  Shape shape;
+  DType dtype;
+
+  bool operator==(const TensorSpec&) const = default;
+};
+
+/// A value in a graph. It is a handle, as in Python: after `a = b`, `a += 1` changes `b`.
+class ABELE_API Tensor {
+ public:
+  explicit Tensor(const detail::Handle& handle) : handle_(handle) {}
+
+  /// The name scopes and the given name, joined by "/". Unique in its graph.
+  std::string name() const;
+  /// The name, preceded in a subgraph by "<graph>/". Unique in the Ir.
+  std::string id() const;
+  TensorSpec spec() const;
+  DType dtype() const;
+  Shape shape() const;
+  std::int64_t rank() const;
+  std::int64_t nelms() const;
+  Graph graph() const;
+  Ir ir() const;
+  bool is_variable() const;
+  bool is_constant() const;
+  bool same_as(const Tensor& other) const { return handle_ == other.handle_; }
+
+  // Shorthands for the functions of the same names in `ops`.
+  Tensor reshape(const Shape& shape, Location where = {}) const;
+  Tensor reshape_(const Shape& shape, Location where = {}) const;
+  Tensor flatten(Location where = {}) const;
+  Tensor flatten_(Location where = {}) const;
+  Tensor transpose(const std::optional<Axes>& permutation = {}, Location where = {}) const;
+  Tensor transpose_(const std::optional<Axes>& permutation = {}, Location where = {}) const;
+  Tensor T(Location where = {}) const { return transpose({}, where); }
+  Tensor T_(Location where = {}) const { return transpose_({}, where); }
+  Tensor detach(Location where = {}) const;
+
+  const detail::Handle& handle() const { return handle_; }
+
+ private:
+  detail::Handle handle_;
+};
+
+}  // namespace abele
+
+// In containers, a tensor stands for its identity.
+template <>
+struct std::hash<abele::Tensor> : abele::detail::HandleHash {};
+template <>
+struct std::equal_to<abele::Tensor> : abele::detail::SameHandle {};
+
+namespace abele {
+
+template <typename Value>
+using TensorMap = std::unordered_map<Tensor, Value>;
+
+/// A plain number. It has no dtype until it meets a tensor.
+class Number {
+ public:
+  using Value = std::variant<bool, std::int64_t, std::uint64_t, double>;
+
+  Number(std::same_as<bool> auto value) : value_(value) {}
+  Number(std::floating_point auto value) : value_(static_cast<double>(value)) {}
+  Number(std::signed_integral auto value) : value_(static_cast<std::int64_t>(value)) {}
+  template <std::unsigned_integral T>
+    requires(!std::same_as<T, bool>)
+  Number(T value) : value_(static_cast<std::uint64_t>(value)) {}
+
+  const Value& value() const { return value_; }
+
+ private:
+  Value value_;
+};
+
+/// A tensor, or host data that becomes a constant of the dtype that its use calls for. It notes the
+/// line where it was written, which is how operators learn theirs.
+struct Operand {
+  std::variant<Tensor, Number, HostView> value;
+  Location where;
+
+  Operand(const Tensor& tensor, Location where = {}) : value(tensor), where(where) {}
+  Operand(Number number, Location where = {}) : value(number), where(where) {}
+  template <typename T>
+    requires std::is_arithmetic_v<T>
+  Operand(T number, Location where = {}) : value(Number(number)), where(where) {}
+  Operand(HostView data, Location where = {}) : value(std::move(data)), where(where) {}
+  Operand(const HostArray& data, Location where = {}) : value(data.view()), where(where) {}
+};
+
+// Operands broadcast as in NumPy. Tensors are never promoted: their dtypes must be equal.
+ABELE_API Tensor operator+(const Operand& lhs, const Operand& rhs);
+ABELE_API Tensor operator-(const Operand& lhs, const Operand& rhs);
+ABELE_API Tensor operator*(const Operand& lhs, const Operand& rhs);
+ABELE_API Tensor operator/(const Operand& lhs, const Operand& rhs);
+ABELE_API Tensor operator<(const Operand& lhs, const Operand& rhs);
+ABELE_API Tensor operator<=(const Operand& lhs, const Operand& rhs);
+ABELE_API Tensor operator>(const Operand& lhs, const Operand& rhs);
+ABELE_API Tensor operator>=(const Operand& lhs, const Operand& rhs);
+/// Logical, not bitwise.
+ABELE_API Tensor operator&(const Operand& lhs, const Operand& rhs);
+ABELE_API Tensor operator|(const Operand& lhs, const Operand& rhs);
+ABELE_API Tensor operator~(const Operand& operand);
+ABELE_API Tensor operator-(const Operand& operand);
+
+// These write to the tensor, so every handle and view of it sees the change.
+ABELE_API Tensor operator+=(const Tensor& target, const Operand& rhs);
+ABELE_API Tensor operator-=(const Tensor& target, const Operand& rhs);
+ABELE_API Tensor operator*=(const Tensor& target, const Operand& rhs);
+ABELE_API Tensor operator/=(const Tensor& target, const Operand& rhs);
+
+struct DataOptions {
+  /// By default that of the data. A plain number is bool, int64, uint64 or float64.
+  std::optional<DType> dtype;
+  std::optional<std::string> name;
+  /// Narrows 64-bit data to 32 bits, unless `dtype` is given.
+  bool downcast = true;
+};
+
+/// State that lasts from run to run, starting as a copy of `data`. Make it in a top-level graph;
+/// every top-level graph of the Ir may use it.
+ABELE_API Tensor variable(const HostView& data, const DataOptions& options = {},
+                          Location where = {});
+ABELE_API Tensor variable(Number data, const DataOptions& options = {}, Location where = {});
+
+/// A copy of `data` in the current graph.
+ABELE_API Tensor constant(const HostView& data, const DataOptions& options = {},
+                          Location where = {});
+ABELE_API Tensor constant(Number data, const DataOptions& options = {}, Location where = {});
+
+}  // namespace abele

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "ir/ops.h"
+#include "llvm/ADT/BitVector.h"
+#include "llvm/ADT/DenseMap.h"
+
+namespace abele::ir {
+
+/// Finds the storage that graphs as built may write. It remembers its answers, so it must not
+/// outlive an edit that adds a write.
+class WriteAnalysis {
+ public:
+  explicit WriteAnalysis(const mlir::SymbolTable& symbols) : symbols_(symbols) {}
+
+  /// Whether an op of its graph may write the storage of `value`, through any view.
+  bool is_written(mlir::Value value);
+  /// The inputs that `graph` may write.
+  llvm::SmallVector<unsigned> written_inputs(GraphOp graph);
+  /// The inputs that a `call` or `repeat` copies back to its caller.
+  llvm::SmallVector<unsigned> copied_back(mlir::Operation* call);
+
+  const mlir::SymbolTable& symbols() const { return symbols_; }
+
+ private:
+  void analyse(GraphOp graph);
+
+  const mlir::SymbolTable& symbols_;
+  llvm::DenseSet<mlir::Operation*> analysed_;
+  llvm::DenseSet<mlir::Value> written_;
+};
+
+/// Where a functional value can be had in the graph as built: it is what `storage` holds just after
+/// the op `after` or, if that is null, on entry.
+struct Origin {
+  mlir::Value storage;
+  mlir::Operation* after;
+};
+
+struct FunctionalGraph {
+  /// Belongs to no module. Its results are the outputs, then the last value of each written input.
+  /// Its calls expect the same of their callees.
+  mlir::OwningOpRef<GraphOp> graph;
+  /// Has every value at the graph's top level, except results of rearranging ops.
+  llvm::DenseMap<mlir::Value, Origin> origins;
+};
+
+/// The functional form of one graph, which is left as it is.
+FunctionalGraph functionalise(GraphOp graph, WriteAnalysis& writes);
+
+/// Brings a module into functional form, dropping the graphs that no program reaches.
+void functionalise(mlir::ModuleOp module);
+
+}  // namespace abele::ir

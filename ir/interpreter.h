@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace abele::ir {
+
+/// What lies outside an interpreted program. All data is row-major, with a byte for each bool.
+class Environment {
+ public:
+  virtual ~Environment() = default;
+
+  /// The memory of a variable, by its symbol's name.
+  virtual std::span<std::byte> variable(std::string_view name) = 0;
+  /// The memory of a stream's next element, to be read or filled.
+  virtual absl::StatusOr<std::span<std::byte>> next_element(std::string_view stream) = 0;
+  /// Asked between the trips of a loop. An error ends the run.
+  virtual absl::Status keep_going() = 0;
+};
+
+/// Runs a module as built, op by op, in plain loops with wide accumulators. It shares no code with
+/// the passes or the kernels, and so can judge them.
+class Interpreter {
+ public:
+  /// Works on a clone of `module`, whose context must outlive it.
+  explicit Interpreter(mlir::ModuleOp module);
+
+  /// Runs the graph whose `program` attribute is `program`. A stray index gives an out-of-range
+  /// error once the step has finished. Threads may call this at the same time.
+  absl::Status run(std::string_view program, Environment& environment) const;
+
+ private:
+  mlir::OwningOpRef<mlir::ModuleOp> module_;
+};
+
+}  // namespace abele::ir

@@ -1,0 +1,7 @@
+// Every op of the dialect.
+
+include "ir/ops_composite.td"
+include "ir/ops_elementwise.td"
+include "ir/ops_kernel.td"
+include "ir/ops_program.td"
+include "ir/ops_tensor.td"

@@ -1,0 +1,71 @@
+#ifndef ABELE_OPS_COMPOSITE
+#define ABELE_OPS_COMPOSITE
+
+include "ir/dialect.td"
+include "ir/interfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+// Their definitions are in decompose.cpp.
+class Abele_CompositeOp<string mnemonic, list<Trait> traits = []>
+    : Abele_Op<mnemonic, traits # [Pure, DeclareOpInterfaceMethods<CompositeOpInterface>]>;
+
+class Abele_SameTypeCompositeOp<string mnemonic, string doc>
+    : Abele_CompositeOp<mnemonic, [SameOperandsAndResultType]> {
+  let summary = doc;
+  let results = (outs Abele_FloatTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` type($result)";
+}
+
+def GeluOp : Abele_SameTypeCompositeOp<"gelu", "GELU in its tanh form"> {
+  let arguments = (ins Abele_FloatTensor:$input);
+}
+
+def GeluGradOp : Abele_SameTypeCompositeOp<"gelu_grad", "`grad` times the slope of GELU"> {
+  let arguments = (ins Abele_FloatTensor:$input, Abele_FloatTensor:$grad);
+}
+
+let hasVerifier = 1 in {
+def SoftmaxOp : Abele_SameTypeCompositeOp<"softmax", "e^x, scaled to sum to 1 along an axis"> {
+  let arguments = (ins Abele_FloatTensor:$input, I64Attr:$axis);
+}
+
+def SoftmaxGradOp
+    : Abele_SameTypeCompositeOp<"softmax_grad", "The gradient of `softmax`, from its result"> {
+  let arguments = (ins Abele_FloatTensor:$output, Abele_FloatTensor:$grad, I64Attr:$axis);
+}
+
+def LogSoftmaxOp : Abele_SameTypeCompositeOp<"log_softmax", "The logarithm of `softmax`"> {
+  let arguments = (ins Abele_FloatTensor:$input, I64Attr:$axis);
+}
+
+def LogSoftmaxGradOp : Abele_SameTypeCompositeOp<
+    "log_softmax_grad", "The gradient of `log_softmax`, from its result"> {
+  let arguments = (ins Abele_FloatTensor:$output, Abele_FloatTensor:$grad, I64Attr:$axis);
+}
+}
+
+def CrossEntropyOp : Abele_CompositeOp<"cross_entropy", [InferTypeOpAdaptor]> {
+  let summary = "The loss of each row of logits against its label";
+  let description = [{
+    Classes lie along the last axis, and the labels must be in range. `smoothing` of the target is
+    spread over all classes. The statistics of each row are its greatest logit, `peak`, and `total`,
+    the sum of e^(logit - peak). They serve `cross_entropy_grad` and have no gradient themselves.
+  }];
+  let arguments = (ins Abele_FloatTensor:$logits, Abele_IntTensor:$labels, F64Attr:$smoothing);
+  let results = (outs Abele_FloatTensor:$loss, Abele_FloatTensor:$peak, Abele_FloatTensor:$total);
+  let assemblyFormat = "operands attr-dict `:` type($logits) `,` type($labels)";
+}
+
+def CrossEntropyGradOp : Abele_CompositeOp<"cross_entropy_grad", [
+    AllTypesMatch<["logits", "result"]>, AllTypesMatch<["grad", "peak", "total"]>,
+    AllShapesMatch<["labels", "grad"]>]> {
+  let summary = "The gradient of `cross_entropy` for its logits";
+  let arguments = (ins Abele_FloatTensor:$logits, Abele_IntTensor:$labels, Abele_FloatTensor:$peak,
+                       Abele_FloatTensor:$total, Abele_FloatTensor:$grad, F64Attr:$smoothing);
+  let results = (outs Abele_FloatTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` type($logits) `,` type($labels) `,` type($grad)";
+  let hasVerifier = 1;
+}
+
+#endif

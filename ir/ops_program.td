@@ -1,0 +1,188 @@
+#ifndef ABELE_OPS_PROGRAM
+#define ABELE_OPS_PROGRAM
+
+include "ir/dialect.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/FunctionInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Abele_AsBuiltOnly : NativeOpTrait<"AsBuiltOnly"> { let cppNamespace = "::abele::ir"; }
+defvar Abele_UsesSymbol = DeclareOpInterfaceMethods<SymbolUserOpInterface>;
+
+//===----------------------------------------------------------------------===//
+// Declarations
+//===----------------------------------------------------------------------===//
+
+def GraphOp : Abele_Op<"graph", [FunctionOpInterface, IsolatedFromAbove, SingleBlock,
+                                 HasParent<"::mlir::ModuleOp">]> {
+  let summary = "A subgraph or, with `program`, an entry point, which has no inputs or outputs";
+  let description = "Graphs may not call themselves, directly or through others.";
+  let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<FunctionType>:$function_type,
+                       OptionalAttr<DictArrayAttr>:$arg_attrs,
+                       OptionalAttr<DictArrayAttr>:$res_attrs, OptionalAttr<StrAttr>:$program);
+  let regions = (region SizedRegion<1>:$region);
+  let skipDefaultBuilders = 1;
+  let builders = [OpBuilder<(ins "::llvm::StringRef":$name)>];  // empty, but for its `return`
+  let extraClassDeclaration = [{
+    ::llvm::ArrayRef<::mlir::Type> getArgumentTypes() { return getFunctionType().getInputs(); }
+    ::llvm::ArrayRef<::mlir::Type> getResultTypes() { return getFunctionType().getResults(); }
+    ::mlir::Region* getCallableRegion() { return &getRegion(); }
+
+    ::mlir::Block& getBlock() { return getRegion().front(); }
+    ReturnOp getReturn();
+    ::mlir::BlockArgument appendInput(::mlir::Type type, ::mlir::Location location);
+    /// Leaves existing calls as they are: see `grow_call`.
+    void appendOutput(::mlir::Value value);
+  }];
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+}
+
+def ReturnOp : Abele_Op<"return", [Pure, Terminator, HasParent<"GraphOp">]> {
+  let summary = "The outputs of a graph, as they are when it ends";
+  let arguments = (ins Variadic<Abele_Tensor>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+  let hasVerifier = 1;
+}
+
+def VariableOp : Abele_Op<"variable", [Symbol, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "Data that lasts from run to run. Its value is supplied under the symbol's name";
+  let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<Abele_Tensor>:$type,
+                       UnitAttr:$constant);
+  let assemblyFormat = "(`constant` $constant^)? $sym_name attr-dict `:` $type";
+}
+
+def StreamOp : Abele_Op<"stream", [Symbol, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "A queue of tensors from or to the host";
+  let arguments = (ins SymbolNameAttr:$sym_name, Abele_Direction:$direction,
+                       TypeAttrOf<Abele_Tensor>:$type);
+  let assemblyFormat = "$direction $sym_name attr-dict `:` $type";
+}
+
+//===----------------------------------------------------------------------===//
+// Mutation, as built
+//===----------------------------------------------------------------------===//
+
+def VariableRefOp : Abele_Op<"variable_ref", [Abele_AsBuiltOnly, Abele_UsesSymbol]> {
+  let summary = "The storage of a variable. A program has at most one for each; a subgraph, none";
+  let arguments = (ins FlatSymbolRefAttr:$variable);
+  let results = (outs Abele_Tensor:$result);
+  let assemblyFormat = "$variable attr-dict `:` type($result)";
+}
+
+def ViewOp : Abele_Op<"view", [Abele_AsBuiltOnly, SameOperandsAndResultElementType]> {
+  let summary = "The storage of `source`, transposed by `permutation` or else reshaped";
+  let arguments = (ins Abele_Tensor:$source, OptionalAttr<DenseI64ArrayAttr>:$permutation);
+  let results = (outs Abele_Tensor:$result);
+  let assemblyFormat = "$source ($permutation^)? attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def AssignOp : Abele_Op<"assign", [Abele_AsBuiltOnly, SameTypeOperands]> {
+  let summary = "Reads all of `value`, then overwrites the storage of `target` with it";
+  let arguments = (ins Abele_Tensor:$target, Abele_Tensor:$value);
+  let assemblyFormat = "$target `=` $value attr-dict `:` type($target)";
+}
+
+//===----------------------------------------------------------------------===//
+// Effects
+//===----------------------------------------------------------------------===//
+
+def ReadOp : Abele_Op<"read", [Pure, Abele_UsesSymbol]> {
+  let summary = "The value that a variable had when the run began";
+  let description = "As built, only constants are read this way. Subgraphs read only constants.";
+  let arguments = (ins FlatSymbolRefAttr:$variable);
+  let results = (outs Abele_Tensor:$result);
+  let assemblyFormat = "$variable attr-dict `:` type($result)";
+}
+
+def WriteOp : Abele_Op<"write", [MemoryEffects<[MemWrite]>, Abele_UsesSymbol,
+                                 HasParent<"GraphOp">]> {
+  let summary = "The value that a variable has when the run ends. At most one for each, per program";
+  let arguments = (ins FlatSymbolRefAttr:$variable, Abele_Tensor:$value);
+  let assemblyFormat = "$variable `=` $value attr-dict `:` type($value)";
+}
+
+def HostLoadOp : Abele_Op<"host_load", [MemoryEffects<[MemRead, MemWrite]>, Abele_UsesSymbol]> {
+  let summary = "Takes a stream's next element";
+  let arguments = (ins FlatSymbolRefAttr:$stream);
+  let results = (outs Abele_Tensor:$result);
+  let assemblyFormat = "$stream attr-dict `:` type($result)";
+}
+
+def HostStoreOp : Abele_Op<"host_store", [MemoryEffects<[MemWrite]>, Abele_UsesSymbol]> {
+  let summary = "Sends a stream's next element";
+  let arguments = (ins FlatSymbolRefAttr:$stream, Abele_Tensor:$value);
+  let assemblyFormat = "$stream `,` $value attr-dict `:` type($value)";
+}
+
+//===----------------------------------------------------------------------===//
+// Control flow
+//===----------------------------------------------------------------------===//
+
+def CallOp : Abele_Op<"call", [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
+                               Abele_UsesSymbol]> {
+  let summary = "Runs a graph once";
+  let description = [{
+    As built, each input is copied in. On return, the inputs listed in `by_reference` that the
+    callee may write are copied back, in order. The results are new storage.
+
+    In functional form there is no `by_reference`, and `pure` says that the callee has no effects.
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$callee, Variadic<Abele_Tensor>:$inputs,
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$by_reference,
+                       UnitAttr:$pure);
+  let results = (outs Variadic<Abele_Tensor>:$results);
+  let assemblyFormat = [{
+    (`pure` $pure^)? $callee `(` $inputs `)` (`by_reference` $by_reference^)? attr-dict
+    `:` functional-type($inputs, $results)
+  }];
+}
+
+def RepeatOp : Abele_Op<"repeat", [Abele_AsBuiltOnly, Abele_UsesSymbol]> {
+  let summary = "Runs a graph `count` times";
+  let description = [{
+    Output `carried[i]` of one trip is input i of the next, and that of the last trip is result i.
+    With no trips, result i is input i. Other outputs are ignored.
+
+    Each trip is a call, with the same `by_reference`. So other inputs are passed afresh, unless
+    they are by reference; and for a carried input by reference, the caller's tensor ends up as the
+    last trip left that input.
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$callee, ConfinedAttr<I64Attr, [IntNonNegative]>:$count,
+                       Variadic<Abele_Tensor>:$inputs, DenseI64ArrayAttr:$carried,
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$by_reference);
+  let results = (outs Variadic<Abele_Tensor>:$results);
+  let assemblyFormat = [{
+    $count $callee `(` $inputs `)` `carried` $carried (`by_reference` $by_reference^)? attr-dict
+    `:` functional-type($inputs, $results)
+  }];
+}
+
+def LoopOp : Abele_Op<"loop", [RecursiveMemoryEffects, RecursivelySpeculatable, SingleBlock]> {
+  let summary = "The functional form of `repeat`";
+  let description = [{
+    The body's arguments start as `initial` and then become what it yields. The results are their
+    last values. The body uses loop invariants directly.
+  }];
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$count,
+                       Variadic<Abele_Tensor>:$initial);
+  let results = (outs Variadic<Abele_Tensor>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let skipDefaultBuilders = 1;
+  let builders = [OpBuilder<(ins "int64_t":$count, "::mlir::ValueRange":$initial)>];  // no `yield`
+  let assemblyFormat = [{
+    $count `(` $initial `)` attr-dict `:` functional-type($initial, $results) $region
+  }];
+  let extraClassDeclaration = "YieldOp getYield();";
+  let hasRegionVerifier = 1;
+}
+
+def YieldOp : Abele_Op<"yield", [Pure, Terminator, ParentOneOf<["LoopOp", "FusionOp"]>]> {
+  let summary = "The results of a region";
+  let arguments = (ins Variadic<Abele_Tensor>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}
+
+#endif

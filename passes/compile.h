@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace abele::passes {
+
+struct CompileOptions {
+  /// A CPU level, or "host". An unknown one is an invalid argument.
+  std::string target = "host";
+  int64_t num_host_transfers = 1;
+  /// How many threads may generate code.
+  int threads = 1;
+  std::optional<std::filesystem::path> cache_dir;
+  /// Receives the IR after each pass.
+  std::optional<std::filesystem::path> dump_dir;
+};
+
+struct Compilation {
+  /// A serialised `format::Executable`. Its variables, streams and programs are those of the
+  /// module, in the same order, under their symbols' names and `program` attributes.
+  std::string executable;
+  /// Distinct kernels that were not found in the cache.
+  int64_t compiled_kernels = 0;
+};
+
+/// Compiles a clone of a module as built.
+absl::StatusOr<Compilation> compile(mlir::ModuleOp module, const CompileOptions& options);
+
+}  // namespace abele::passes

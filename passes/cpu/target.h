@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace abele::passes::cpu {
+
+/// A level of an instruction set. Code made for it runs on any CPU with its features.
+struct Target {
+  std::string_view name;
+  /// "x86_64" or "aarch64".
+  std::string_view architecture;
+  /// Under LLVM's names. The runtime checks for each before it loads the code.
+  std::vector<std::string_view> features;
+  int vector_bytes;
+  int vector_registers;
+  bool has_fma;
+};
+
+/// "x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "armv8-a", or "host" for the best that runs
+/// here.
+absl::StatusOr<Target> find_target(std::string_view name);
+
+}  // namespace abele::passes::cpu

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "mlir/Pass/Pass.h"
+
+// Each pass works on a whole module. pipeline.cpp has their order.
+namespace abele::passes {
+
+// graph/
+std::unique_ptr<mlir::Pass> create_functionalise_pass();
+std::unique_ptr<mlir::Pass> create_inline_pass();
+std::unique_ptr<mlir::Pass> create_prune_calls_pass();
+std::unique_ptr<mlir::Pass> create_decompose_pass();
+std::unique_ptr<mlir::Pass> create_simplify_pass();
+
+// fusion/
+std::unique_ptr<mlir::Pass> create_fuse_pass();
+
+// memory/
+std::unique_ptr<mlir::Pass> create_schedule_pass();
+std::unique_ptr<mlir::Pass> create_plan_memory_pass();
+
+// cpu/
+std::unique_ptr<mlir::Pass> create_choose_library_pass();
+
+}  // namespace abele::passes
