@@ -1,0 +1,16 @@
+# The executable's format, which the compiler and the runtime each link a copy of.
+set(format_stem ${CMAKE_CURRENT_BINARY_DIR}/format/executable.pb)
+add_custom_command(
+  OUTPUT ${format_stem}.h ${format_stem}.cc
+  COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${PROJECT_BINARY_DIR}
+          ${CMAKE_CURRENT_SOURCE_DIR}/format/executable.proto
+  DEPENDS format/executable.proto
+  COMMENT "Generating the executable format")
+add_library(abele_format STATIC ${format_stem}.cc ${format_stem}.h)
+target_link_libraries(abele_format PUBLIC abele_internal protobuf::libprotobuf-lite)
+
+add_library(abele_runtime SHARED
+  status.cpp)
+target_include_directories(abele_runtime PUBLIC include)
+target_link_libraries(abele_runtime PRIVATE abele_internal abele_format absl::status absl::statusor)
+abele_export_own_symbols(abele_runtime)
