@@ -1,0 +1,3 @@
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/session/CMakeLists.txt)
+  add_subdirectory(session)
+endif()

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "abele/host_array.h"
+#include "abele/ir.h"
+#include "abele/tensor.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace abele::detail {
+
+/// What a Session needs to know of an Ir. An `index` is that of the user's Handle. A `name` is the
+/// one that the user sees; the `symbol` differs from it only if another declaration had that name.
+struct Snapshot {
+  /// A variable or a constant.
+  struct Data {
+    std::uint32_t index;
+    std::string name;
+    /// That of its `abele.variable`. A constant whose elements are all alike has none.
+    std::optional<std::string> symbol;
+    TensorSpec spec;
+    bool is_variable;
+    std::shared_ptr<const HostArray> data;
+  };
+
+  struct Stream {
+    std::uint32_t index;
+    std::string name;
+    std::string symbol;
+    TensorSpec spec;
+    bool is_host_to_device;
+  };
+
+  struct Program {
+    std::uint32_t index;
+    /// Also its `program` attribute.
+    std::string name;
+    /// The streams that it or its callees use, in order of creation.
+    std::vector<std::uint32_t> streams;
+    bool writes_variables;
+  };
+
+  /// The Ir's own module, as built: clone it before the Ir is next edited. Its context, which is
+  /// not thread-safe, lives as long as any copy of the Ir.
+  mlir::ModuleOp module;
+  /// In order of creation, and so by rising `index`.
+  std::vector<Data> data;
+  /// Every stream, used or not. Its position is its `index`.
+  std::vector<Stream> streams;
+  /// The main graph comes first.
+  std::vector<Program> programs;
+  std::int64_t num_host_transfers;
+};
+
+Snapshot take_snapshot(const Ir& ir);
+
+}  // namespace abele::detail
