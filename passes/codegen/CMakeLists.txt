@@ -1,0 +1,1 @@
+target_sources(abele_passes PRIVATE elementary.cpp elementwise.cpp)

@@ -18,7 +18,11 @@ struct MachineCode {
 };
 
 /// Compiles and links `kernels`, a module of `llvm.func` ops whose bodies mix the `scf`, `vector`,
-/// `arith`, `math` and `llvm` dialects. The module is lowered in place.
+/// `arith`, `math` and `llvm` dialects, and refer to no symbol. The module is left as it is.
+/// Threads may compile at once if each has its own MLIR context.
+///
+/// With `options.dump_dir` it writes `kernels.ll` and `kernels.s` there, and so never takes code
+/// from the cache.
 absl::StatusOr<MachineCode> generate_machine_code(mlir::ModuleOp kernels, const Target& target,
                                                   const CompileOptions& options);
 

@@ -17,6 +17,8 @@ struct Target {
   int vector_bytes;
   int vector_registers;
   bool has_fma;
+  /// LLVM's name for the CPU that instructions are chosen and ordered for. It adds no features.
+  std::string_view tuning;
 };
 
 /// "x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "armv8-a", or "host" for the best that runs
