@@ -1,0 +1,75 @@
+#include "flags.h"
+
+#include <charconv>
+#include <cstdlib>
+#include <limits>
+#include <system_error>
+
+#include <CLI/CLI.hpp>
+
+namespace mnist {
+namespace {
+
+constexpr std::int64_t kLargestCount = std::numeric_limits<std::int32_t>::max();
+constexpr std::int64_t kLargestSeed = std::numeric_limits<std::int64_t>::max();
+
+template <typename Number>
+std::optional<Number> parse(const std::string& text) {
+  Number value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
+}
+
+CLI::Validator whole_number(std::int64_t least, std::int64_t most) {
+  const auto check = [=](std::string& text) -> std::string {
+    const std::optional value = parse<std::int64_t>(text);
+    if (!value || *value < least || *value > most) {
+      return "'" + text + "' is not a whole number from " + std::to_string(least) + " to " +
+             std::to_string(most);
+    }
+    // CLI11 would read a leading zero as octal.
+    text = std::to_string(*value);
+    return {};
+  };
+  return {check, ""};
+}
+
+std::string check_rate(const std::string& text) {
+  const std::optional value = parse<double>(text);
+  if (value && *value > 0 && *value <= std::numeric_limits<float>::max()) return {};
+  return "'" + text + "' is not a positive number that float32 can hold";
+}
+
+}  // namespace
+
+Flags parse_flags(int argc, const char* const* argv) {
+  Flags flags;
+  CLI::App app("Trains a two-layer network on MNIST, and tests it.", "mnist");
+  app.option_defaults()->always_capture_default()->take_last();
+  const CLI::Validator count = whole_number(1, kLargestCount);
+
+  app.add_option("--batch-size", flags.batch_size, "Samples in a training step")->transform(count);
+  app.add_option("--test-batch-size", flags.test_batch_size, "Samples in a test step")
+      ->transform(count);
+  app.add_option("--epochs", flags.epochs, "Passes over the training set")->transform(count);
+  app.add_option("--lr", flags.lr, "The learning rate")->check(check_rate);
+  app.add_option("--limit-nbatches", flags.limit_nbatches,
+                 "Keep this many times (batch size + test batch size) samples of each set")
+      ->transform(count);
+  app.add_option("--datasets-dir", flags.datasets_dir,
+                 "The folder of the IDX files, or of MNIST/raw; by default Debian's Fashion-MNIST");
+  app.add_option("--seed", flags.seed, "Decides the first weights and the order of the samples")
+      ->transform(whole_number(0, kLargestSeed));
+  app.add_option("--device", flags.device, "Where to run: cpu, or reference for the interpreter");
+  app.add_option("--losses", flags.losses, "Write the loss of each step to this file");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    std::exit(app.exit(error) == 0 ? 0 : 2);
+  }
+  return flags;
+}
+
+}  // namespace mnist
