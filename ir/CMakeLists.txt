@@ -25,10 +25,13 @@ add_library(abele_ir STATIC
   ${generated}
   access.cpp
   builder.cpp
+  constant_op.cpp
   decompose.cpp
   dialect.cpp
   functionalise.cpp
+  graph_op.cpp
   program_ops.cpp
-  tensor_ops.cpp)
+  tensor_ops.cpp
+  write_analysis.cpp)
 target_link_libraries(abele_ir PRIVATE abele_internal abele_mlir)
 target_precompile_headers(abele_ir PRIVATE precompiled.h)

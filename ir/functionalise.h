@@ -1,8 +1,8 @@
 #pragma once
 
 #include "ir/ops.h"
-#include "llvm/ADT/BitVector.h"
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/DenseSet.h"
 
 namespace abele::ir {
 
@@ -18,15 +18,19 @@ class WriteAnalysis {
   llvm::SmallVector<unsigned> written_inputs(GraphOp graph);
   /// The inputs that a `call` or `repeat` copies back to its caller.
   llvm::SmallVector<unsigned> copied_back(mlir::Operation* call);
+  /// Whether `graph`, or one that it calls, transfers on a stream.
+  bool uses_streams(GraphOp graph);
 
   const mlir::SymbolTable& symbols() const { return symbols_; }
 
  private:
   void analyse(GraphOp graph);
+  bool writes_to(mlir::OpOperand& use);
 
   const mlir::SymbolTable& symbols_;
   llvm::DenseSet<mlir::Operation*> analysed_;
-  llvm::DenseSet<mlir::Value> written_;
+  llvm::DenseSet<mlir::Operation*> stream_users_;
+  llvm::DenseSet<mlir::Value> written_inputs_;
 };
 
 /// Where a functional value can be had in the graph as built: it is what `storage` holds just after
@@ -40,7 +44,8 @@ struct FunctionalGraph {
   /// Belongs to no module. Its results are the outputs, then the last value of each written input.
   /// Its calls expect the same of their callees.
   mlir::OwningOpRef<GraphOp> graph;
-  /// Has every value at the graph's top level, except results of rearranging ops.
+  /// Has every value at the graph's top level, except results of rearranging ops and the updates
+  /// that a call does not copy back, which nothing uses.
   llvm::DenseMap<mlir::Value, Origin> origins;
 };
 

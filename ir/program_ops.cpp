@@ -1,1 +1,191 @@
+// The ops that use variables and streams, and those that run other ops.
+
 #include "ir/ops.h"
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/STLExtras.h"
+
+namespace abele::ir {
+namespace {
+
+using Symbols = mlir::SymbolTableCollection;
+
+bool in_functional_module(mlir::Operation* op) {
+  auto module = op->getParentOfType<mlir::ModuleOp>();
+  return module && module->hasAttr(kFunctionalAttr);
+}
+
+mlir::LogicalResult verify_types(mlir::Operation* op, llvm::StringRef what, mlir::ValueRange values,
+                                 mlir::TypeRange expected) {
+  mlir::TypeRange actual(values);
+  if (actual == expected) return mlir::success();
+  return op->emitOpError() << what << " must be (" << expected << "), not (" << actual << ")";
+}
+
+/// Reports an error and returns null if `name` is not a `Declaration`.
+template <typename Declaration>
+Declaration resolve(mlir::Operation* user, mlir::FlatSymbolRefAttr name, Symbols& symbols) {
+  auto found = symbols.lookupNearestSymbolFrom<Declaration>(user, name);
+  if (!found) user->emitOpError() << name << " names no " << Declaration::getOperationName();
+  return found;
+}
+
+/// Also checks that the variable or stream holds values like `value`.
+template <typename Declaration>
+Declaration resolve_for(mlir::Value value, mlir::Operation* user, mlir::FlatSymbolRefAttr name,
+                        Symbols& symbols) {
+  auto found = resolve<Declaration>(user, name, symbols);
+  if (!found || found.getType() == value.getType()) return found;
+  user->emitOpError() << name << " holds " << found.getType() << ", not " << value.getType();
+  return nullptr;
+}
+
+template <typename Op>
+mlir::LogicalResult verify_mutable(Op op, mlir::Value value, Symbols& symbols) {
+  auto variable = resolve_for<VariableOp>(value, op, op.getVariableAttr(), symbols);
+  if (!variable) return mlir::failure();
+  if (variable.getConstant()) return op.emitOpError() << op.getVariableAttr() << " is a constant";
+  return mlir::success();
+}
+
+template <typename Op>
+mlir::LogicalResult verify_transfer(Op op, mlir::Value value, Direction direction,
+                                    Symbols& symbols) {
+  auto stream = resolve_for<StreamOp>(value, op, op.getStreamAttr(), symbols);
+  if (!stream) return mlir::failure();
+  if (stream.getDirection() == direction) return mlir::success();
+  return op.emitOpError() << op.getStreamAttr() << " flows the other way";
+}
+
+/// Checks what `call` and `repeat` share, and returns the callee if all is well.
+template <typename Op>
+GraphOp resolve_callee(Op op, Symbols& symbols) {
+  auto callee = resolve<GraphOp>(op, op.getCalleeAttr(), symbols);
+  if (!callee || failed(verify_types(op, "inputs", op.getInputs(), callee.getArgumentTypes()))) {
+    return nullptr;
+  }
+  if (callee.getProgram()) {
+    op.emitOpError() << op.getCalleeAttr() << " is a program";
+    return nullptr;
+  }
+  llvm::SmallDenseSet<int64_t> seen;
+  for (int64_t input : op.getByReference()) {
+    if (input < 0 || input >= callee.getNumArguments() || !seen.insert(input).second) {
+      op.emitOpError() << "by_reference [" << op.getByReference() << "] must name distinct inputs";
+      return nullptr;
+    }
+  }
+  return callee;
+}
+
+/// The body of a `loop` or `fusion` takes the op's operands and yields its results.
+mlir::LogicalResult verify_body(mlir::Operation* op) {
+  mlir::Block& body = op->getRegion(0).front();
+  auto yield = mlir::dyn_cast<YieldOp>(body.back());
+  if (!yield) return op->emitOpError("must end in a yield");
+  if (failed(
+          verify_types(op, "the body's arguments", body.getArguments(), op->getOperandTypes()))) {
+    return mlir::failure();
+  }
+  return verify_types(op, "the yielded values", yield.getValues(), op->getResultTypes());
+}
+
+}  // namespace
+
+mlir::LogicalResult VariableRefOp::verifySymbolUses(Symbols& symbols) {
+  return verify_mutable(*this, getResult(), symbols);
+}
+
+mlir::LogicalResult ReadOp::verifySymbolUses(Symbols& symbols) {
+  auto variable = resolve_for<VariableOp>(getResult(), *this, getVariableAttr(), symbols);
+  if (!variable) return mlir::failure();
+  if (variable.getConstant()) return mlir::success();
+  if (!in_functional_module(*this)) return emitOpError("reads only constants as built");
+  auto graph = (*this)->getParentOfType<GraphOp>();
+  if (!graph || !graph.getProgram()) return emitOpError("reads only constants in a subgraph");
+  return mlir::success();
+}
+
+mlir::LogicalResult WriteOp::verifySymbolUses(Symbols& symbols) {
+  if (!in_functional_module(*this)) return emitOpError("is allowed only in functional form");
+  return verify_mutable(*this, getValue(), symbols);
+}
+
+mlir::LogicalResult HostLoadOp::verifySymbolUses(Symbols& symbols) {
+  return verify_transfer(*this, getResult(), Direction::h2d, symbols);
+}
+
+mlir::LogicalResult HostStoreOp::verifySymbolUses(Symbols& symbols) {
+  return verify_transfer(*this, getValue(), Direction::d2h, symbols);
+}
+
+mlir::LogicalResult CallOp::verifySymbolUses(Symbols& symbols) {
+  GraphOp callee = resolve_callee(*this, symbols);
+  if (!callee) return mlir::failure();
+  llvm::ArrayRef<mlir::Type> outputs = callee.getResultTypes();
+  // As built, a call may ignore the outputs that its callee gained later.
+  if (!in_functional_module(*this)) outputs = outputs.take_front(getNumResults());
+  return verify_types(*this, "results", getResults(), outputs);
+}
+
+void CallOp::getEffects(llvm::SmallVectorImpl<mlir::MemoryEffects::EffectInstance>& effects) {
+  if (getPure()) return;
+  effects.emplace_back(mlir::MemoryEffects::Read::get());
+  effects.emplace_back(mlir::MemoryEffects::Write::get());
+}
+
+CallOp grow_call(CallOp call, GraphOp callee) {
+  if (call.getNumResults() == callee.getNumResults()) return call;
+  mlir::OpBuilder builder(call);
+  auto grown = CallOp::create(builder, call.getLoc(), callee.getResultTypes(), call.getCalleeAttr(),
+                              call.getInputs(), call.getByReferenceAttr(), call.getPureAttr());
+  grown->setDiscardableAttrs(call->getDiscardableAttrDictionary());
+  call.replaceAllUsesWith(grown.getResults().take_front(call.getNumResults()));
+  call.erase();
+  return grown;
+}
+
+mlir::LogicalResult RepeatOp::verifySymbolUses(Symbols& symbols) {
+  GraphOp callee = resolve_callee(*this, symbols);
+  if (!callee) return mlir::failure();
+  llvm::SmallVector<mlir::Type> carried;
+  for (int64_t output : getCarried()) {
+    if (output < 0 || output >= callee.getNumResults()) {
+      return emitOpError() << "carries output " << output << ", which the callee lacks";
+    }
+    carried.push_back(callee.getResultTypes()[output]);
+  }
+  if (failed(verify_types(*this, "the first inputs", getInputs().take_front(carried.size()),
+                          carried))) {
+    return mlir::failure();
+  }
+  return verify_types(*this, "results", getResults(), carried);
+}
+
+void LoopOp::build(mlir::OpBuilder& builder, mlir::OperationState& state, int64_t count,
+                   mlir::ValueRange initial) {
+  state.getOrAddProperties<Properties>().count = builder.getI64IntegerAttr(count);
+  state.addOperands(initial);
+  state.addTypes(initial.getTypes());
+  mlir::Block& body = state.addRegion()->emplaceBlock();
+  for (mlir::Value value : initial) body.addArgument(value.getType(), state.location);
+}
+
+YieldOp LoopOp::getYield() { return mlir::cast<YieldOp>(getBody()->back()); }
+
+mlir::LogicalResult LoopOp::verifyRegions() {
+  if (!in_functional_module(*this)) return emitOpError("is allowed only in functional form");
+  if (failed(verify_types(*this, "results", getResults(), getOperandTypes())))
+    return mlir::failure();
+  return verify_body(*this);
+}
+
+YieldOp FusionOp::getYield() { return mlir::cast<YieldOp>(getBody()->back()); }
+
+mlir::LogicalResult FusionOp::verifyRegions() {
+  for (mlir::Operation& op : *getBody()) {
+    if (!mlir::isMemoryEffectFree(&op)) return op.emitOpError("has effects, so it cannot be fused");
+  }
+  return verify_body(*this);
+}
+
+}  // namespace abele::ir
