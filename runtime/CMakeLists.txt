@@ -10,7 +10,29 @@ add_library(abele_format STATIC ${format_stem}.cc ${format_stem}.h)
 target_link_libraries(abele_format PUBLIC abele_internal protobuf::libprotobuf-lite)
 
 add_library(abele_runtime SHARED
-  status.cpp)
+  cpu/code_unit.cpp
+  cpu/cores.cpp
+  cpu/device.cpp
+  cpu/features.cpp
+  cpu/library_matmuls.cpp
+  cpu/memory.cpp
+  cpu/team.cpp
+  dtype.cpp
+  executable.cpp
+  executor.cpp
+  fork.cpp
+  host_array.cpp
+  shape.cpp
+  status.cpp
+  stop_check.cpp
+  strided.cpp
+  transfers.cpp
+  variable_store.cpp)
 target_include_directories(abele_runtime PUBLIC include)
-target_link_libraries(abele_runtime PRIVATE abele_internal abele_format absl::status absl::statusor)
+target_link_libraries(abele_runtime PRIVATE
+  abele_internal abele_format absl::cleanup absl::function_ref absl::status absl::statusor
+  absl::strings Threads::Threads ${GOMP_LIBRARY} ${CMAKE_DL_LIBS})
 abele_export_own_symbols(abele_runtime)
+
+add_subdirectory(cpu/onednn)
+add_dependencies(abele_runtime abele_onednn)

@@ -1,0 +1,97 @@
+#include "runtime/cpu/device.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "runtime/cpu/code_unit.h"
+#include "runtime/cpu/features.h"
+#include "runtime/cpu/library_matmuls.h"
+#include "runtime/cpu/memory.h"
+#include "runtime/cpu/team.h"
+#include "runtime/format/kernel_abi.h"
+
+namespace abele::runtime::cpu {
+namespace {
+
+class CpuQueue final : public Queue {
+ public:
+  CpuQueue(const Executable& executable, int threads)
+      : team_(threads),
+        scratch_stride_(round_up(executable.scratch_bytes, abi::kAlignment)),
+        scratch_(map_memory(scratch_stride_ * team_.size())),
+        contexts_(team_.size()),
+        matmuls_(executable.matmul_shapes, team_) {
+    for (int thread = 0; thread < team_.size(); ++thread) {
+      contexts_[thread].scratch = scratch_.get() + thread * scratch_stride_;
+    }
+  }
+
+  void require_ready_for(const Function& function) const override {
+    if (function.parallel) team_.require_usable();
+  }
+
+  Fault launch(void* kernel, const Launch& launch, void* const* buffers) override {
+    const auto function = reinterpret_cast<abi::Kernel>(kernel);
+    const int threads = static_cast<int>(std::min<std::int64_t>(launch.max_threads, team_.size()));
+    team_.parallel_for(launch.tasks, threads,
+                       [&](int thread, std::int64_t first, std::int64_t end) {
+                         function(buffers, first, end, &contexts_[thread]);
+                       });
+    // Lower threads have lower tasks, so the fault does not depend on timing or the team's size.
+    Fault fault;
+    for (int thread = threads - 1; thread >= 0; --thread) {
+      abi::KernelContext& context = contexts_[thread];
+      if (context.fault != 0) fault = {std::exchange(context.fault, 0), context.fault_value};
+    }
+    return fault;
+  }
+
+  void matmul(std::size_t shape, const void* lhs, const void* rhs, void* result) override {
+    matmuls_.run(shape, lhs, rhs, result);
+  }
+
+  std::int64_t bytes() const override { return scratch_stride_ * team_.size() + matmuls_.bytes(); }
+
+ private:
+  /// Has a cache line to itself.
+  struct alignas(abi::kAlignment) ThreadContext : abi::KernelContext {};
+
+  Team team_;
+  std::int64_t scratch_stride_;
+  Memory scratch_;
+  std::vector<ThreadContext> contexts_;
+  LibraryMatmuls matmuls_;
+};
+
+class CpuDevice final : public Device {
+ public:
+  explicit CpuDevice(int threads) : threads_(threads) {}
+
+  Memory allocate(std::int64_t bytes) const override { return map_memory(bytes); }
+
+  void copy(const void* source, void* destination, std::int64_t bytes) const override {
+    // An empty host array may have no address.
+    if (bytes != 0) std::memcpy(destination, source, bytes);
+  }
+
+  void require_support(const Target& target) const override { require_features(target); }
+
+  std::unique_ptr<CodeUnit> load(std::string_view code) const override {
+    return load_shared_object(code);
+  }
+
+  std::unique_ptr<Queue> create_queue(const Executable& executable) const override {
+    return std::make_unique<CpuQueue>(executable, threads_);
+  }
+
+ private:
+  int threads_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> create_device(int threads) { return std::make_unique<CpuDevice>(threads); }
+
+}  // namespace abele::runtime::cpu

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/cpu/matmul_plugin.h"
+#include "runtime/cpu/team.h"
+#include "runtime/device.h"
+
+namespace abele::runtime::cpu {
+
+/// The matmuls that one queue leaves to oneDNN. The plug-in is loaded only if there are any.
+class LibraryMatmuls {
+ public:
+  /// Both must outlive it.
+  LibraryMatmuls(std::span<const MatmulShape> shapes, const Team& team);
+
+  void run(std::size_t shape, const void* lhs, const void* rhs, void* result);
+
+  std::int64_t bytes() const { return scratch_bytes_; }
+
+ private:
+  void prepare_for(int threads);
+
+  std::span<const MatmulShape> shapes_;
+  const Team& team_;
+  int prepared_threads_ = 0;
+  /// Null for a shape with nothing to multiply.
+  std::vector<std::unique_ptr<PreparedMatmul>> prepared_;
+  std::int64_t scratch_bytes_ = 0;
+  Memory scratch_;
+};
+
+}  // namespace abele::runtime::cpu

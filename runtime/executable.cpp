@@ -1,0 +1,276 @@
+#include "runtime/executable.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <utility>
+
+#include "runtime/fail.h"
+#include "runtime/format/executable.pb.h"
+
+namespace abele::runtime {
+namespace {
+
+template <typename Message>
+using Repeated = google::protobuf::RepeatedPtrField<Message>;
+
+/// Beyond any address space, yet small enough that sums and roundings of sizes cannot overflow.
+constexpr std::int64_t kMaxBytes = std::int64_t{1} << 52;
+
+template <typename... Parts>
+void require(bool condition, const Parts&... problem) {
+  if (!condition) fail<ValueError>("the executable is damaged: ", problem...);
+}
+
+std::uint32_t index_below(std::size_t count, std::uint32_t index, std::string_view what) {
+  require(index < count, what, " ", index, " is outside [0, ", count, ")");
+  return index;
+}
+
+std::int64_t non_negative(std::int64_t value, std::string_view what) {
+  require(value >= 0, what, " is ", value);
+  return value;
+}
+
+std::int64_t byte_count(std::int64_t bytes, std::string_view what) {
+  if (bytes > kMaxBytes) fail<MemoryError>(what, " is too large: ", bytes, " bytes");
+  return non_negative(bytes, what);
+}
+
+std::int64_t array_bytes(DType dtype, const Shape& shape) {
+  auto bytes = static_cast<std::int64_t>(size_of(dtype));
+  for (const std::int64_t size : shape) {
+    require(size >= 0 && !__builtin_mul_overflow(bytes, size, &bytes), "an array is ",
+            to_string(dtype, shape));
+  }
+  return byte_count(bytes, "an array");
+}
+
+TensorType decode_type(const format::TensorType& message) {
+  const auto dtypes = all_dtypes();
+  const auto dtype = std::ranges::find(dtypes, message.dtype(),
+                                       [](DType known) { return static_cast<unsigned>(known); });
+  require(dtype != dtypes.end(), "no dtype has the number ", message.dtype());
+  TensorType type{*dtype, {message.shape().begin(), message.shape().end()}};
+  array_bytes(type.dtype, type.shape);
+  return type;
+}
+
+Signature decode_signature(const format::Executable& message) {
+  Signature signature{.num_host_transfers = message.num_host_transfers()};
+  require(signature.num_host_transfers >= 1, "num_host_transfers is ",
+          signature.num_host_transfers);
+  for (const format::Variable& variable : message.variables()) {
+    signature.variables.push_back(
+        {variable.name(), decode_type(variable.type()), variable.constant()});
+  }
+  for (const format::Stream& stream : message.streams()) {
+    require(format::Stream::Direction_IsValid(stream.direction()), "stream '", stream.name(),
+            "' has no direction");
+    signature.streams.push_back({stream.name(), decode_type(stream.type()),
+                                 stream.direction() == format::Stream::HOST_TO_DEVICE});
+  }
+  for (const format::Program& program : message.programs()) {
+    std::vector<std::uint32_t> streams;
+    for (const std::uint32_t stream : program.streams()) {
+      streams.push_back(index_below(signature.streams.size(), stream, "stream"));
+    }
+    signature.programs.push_back({program.name(), std::move(streams), program.writes_variables()});
+  }
+  return signature;
+}
+
+using MatmulNumbers = std::map<MatmulShape, std::size_t>;
+
+/// Decodes one function, given the tables of `executable` and the functions before it.
+class FunctionDecoder {
+ public:
+  FunctionDecoder(Executable& executable, MatmulNumbers& matmul_numbers)
+      : executable_(executable), matmul_numbers_(matmul_numbers) {}
+
+  Function decode(const format::Function& message) && {
+    function_.frame_bytes = byte_count(message.frame_bytes(), "a frame");
+    function_.parameter_count = message.parameter_count();
+    function_.slot_count = function_.slots_with_callees = message.slot_count();
+    require(function_.parameter_count <= function_.slot_count, "function '", message.name(),
+            "' has more parameters than slots");
+    function_.commands = decode(message.commands());
+    return std::move(function_);
+  }
+
+ private:
+  std::vector<Command> decode(const Repeated<format::Command>& messages) {
+    std::vector<Command> commands;
+    commands.reserve(messages.size());
+    for (const format::Command& message : messages) {
+      commands.push_back({decode(message), message.location()});
+    }
+    return commands;
+  }
+
+  decltype(Command::kind) decode(const format::Command& message) {
+    switch (message.kind_case()) {
+      case format::Command::kLaunch: return decode(message.launch());
+      case format::Command::kMatmul: return decode(message.matmul());
+      case format::Command::kCopy: return decode(message.copy());
+      case format::Command::kReceive: return decode(message.receive());
+      case format::Command::kSend: return decode(message.send());
+      case format::Command::kCall: return decode(message.call());
+      default: require(message.has_loop(), "a command is of no known kind");
+    }
+    return Loop{non_negative(message.loop().count(), "a trip count"),
+                decode(message.loop().body())};
+  }
+
+  Launch decode(const format::Launch& message) {
+    Launch launch{
+        .kernel = index_below(executable_.kernels.size(), message.kernel(), "kernel"),
+        .buffers = decode(message.buffers()),
+        .tasks = non_negative(message.tasks(), "a task count"),
+        .max_threads = std::min(message.max_threads(), message.tasks()),
+    };
+    require(message.max_threads() >= 1, "a thread count is ", message.max_threads());
+    for (const format::IndexCheck& check : message.checks()) {
+      launch.checks.push_back(
+          {check.subject(), check.location(), check.bound(), check.is_unsigned()});
+    }
+    function_.parallel |= launch.max_threads > 1;
+    executable_.widest_launch = std::max(executable_.widest_launch, launch.buffers.size());
+    ++executable_.kernel_commands;
+    return launch;
+  }
+
+  Matmul decode(const format::Matmul& message) {
+    const MatmulShape shape{
+        message.batch(),        message.m(), message.n(), message.k(), message.transpose_lhs(),
+        message.transpose_rhs()};
+    const auto [entry, is_new] = matmul_numbers_.emplace(shape, matmul_numbers_.size());
+    if (is_new) executable_.matmul_shapes.push_back(shape);
+    function_.parallel = true;
+    ++executable_.kernel_commands;
+    return {entry->second,
+            decode(message.lhs(), array_bytes(float32, {shape.batch, shape.m, shape.k})),
+            decode(message.rhs(), array_bytes(float32, {shape.batch, shape.k, shape.n})),
+            decode(message.result(), array_bytes(float32, {shape.batch, shape.m, shape.n}))};
+  }
+
+  Copy decode(const format::Copy& message) const {
+    const std::int64_t bytes = byte_count(message.bytes(), "a copy");
+    return {decode(message.source(), bytes), decode(message.destination(), bytes), bytes};
+  }
+
+  Receive decode(const format::Receive& message) {
+    const std::uint32_t slot = index_below(function_.slot_count, message.slot(), "slot");
+    received_bytes_[slot] = element_bytes(message.stream(), /*is_input=*/true);
+    return {message.stream(), slot};
+  }
+
+  Send decode(const format::Send& message) const {
+    return {message.stream(),
+            decode(message.source(), element_bytes(message.stream(), /*is_input=*/false))};
+  }
+
+  Call decode(const format::Call& message) {
+    const std::vector<Function>& earlier = executable_.functions;
+    const Function& callee = earlier[index_below(earlier.size(), message.function(), "callee")];
+    require(std::cmp_equal(message.parameters_size(), callee.parameter_count), "a call passes ",
+            message.parameters_size(), " parameters to a function of ", callee.parameter_count);
+    require_in_frame(message.frame_offset(), callee.frame_bytes);
+    function_.parallel |= callee.parallel;
+    function_.slots_with_callees =
+        std::max(function_.slots_with_callees, function_.slot_count + callee.slots_with_callees);
+    return {message.function(), decode(message.parameters()), message.frame_offset()};
+  }
+
+  // Only the code that takes these buffers knows their sizes.
+  std::vector<Buffer> decode(const Repeated<format::Buffer>& messages) const {
+    std::vector<Buffer> buffers;
+    buffers.reserve(messages.size());
+    for (const format::Buffer& message : messages) buffers.push_back(decode(message, 0));
+    return buffers;
+  }
+
+  Buffer decode(const format::Buffer& message, std::int64_t bytes) const {
+    if (message.has_frame_offset()) {
+      require_in_frame(message.frame_offset(), bytes);
+      return {Buffer::Place::frame, message.frame_offset()};
+    }
+    if (message.has_slot()) {
+      const std::uint32_t slot = index_below(function_.slot_count, message.slot(), "slot");
+      if (slot >= function_.parameter_count) {
+        const auto received = received_bytes_.find(slot);
+        require(received != received_bytes_.end(), "slot ", slot, " is used before it is filled");
+        require(bytes <= received->second, bytes, " bytes do not fit slot ", slot);
+      }
+      return {Buffer::Place::slot, slot};
+    }
+    require(message.has_variable(), "a buffer has no place");
+    const auto& variables = executable_.signature.variables;
+    const auto& variable = variables[index_below(variables.size(), message.variable(), "variable")];
+    require(bytes <= variable.type.bytes(), bytes, " bytes do not fit '", variable.name, "'");
+    return {Buffer::Place::variable, message.variable()};
+  }
+
+  void require_in_frame(std::int64_t offset, std::int64_t bytes) const {
+    require(offset >= 0 && offset <= function_.frame_bytes - bytes, bytes, " bytes at offset ",
+            offset, " lie outside a frame of ", function_.frame_bytes);
+  }
+
+  std::int64_t element_bytes(std::uint32_t index, bool is_input) const {
+    const auto& streams = executable_.signature.streams;
+    const auto& stream = streams[index_below(streams.size(), index, "stream")];
+    require(stream.is_input == is_input, "stream '", stream.name, "' is used the wrong way round");
+    return stream.type.bytes();
+  }
+
+  Executable& executable_;
+  MatmulNumbers& matmul_numbers_;
+  Function function_;
+  std::map<std::uint32_t, std::int64_t> received_bytes_;
+};
+
+}  // namespace
+
+Executable parse_executable(std::string_view bytes) {
+  format::Executable message;
+  require(bytes.size() <= std::numeric_limits<int>::max() &&
+              message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())),
+          "it cannot be parsed");
+  if (message.format_version() != format::FORMAT_VERSION_1) {
+    fail<ValueError>("the executable has format version ", message.format_version(),
+                     ", but this runtime reads version ", format::FORMAT_VERSION_1);
+  }
+
+  const format::Target& target = message.target();
+  Executable executable{
+      .signature = decode_signature(message),
+      .target = {target.architecture(),
+                 target.name(),
+                 {target.features().begin(), target.features().end()}},
+      .scratch_bytes = byte_count(message.scratch_bytes(), "the scratch memory"),
+  };
+  for (format::CodeUnit& unit : *message.mutable_code_units()) {
+    executable.code_units.push_back(std::move(*unit.mutable_code()));
+  }
+  for (const format::Kernel& kernel : message.kernels()) {
+    executable.kernels.push_back(
+        {index_below(executable.code_units.size(), kernel.code_unit(), "code unit"),
+         kernel.symbol()});
+  }
+  MatmulNumbers matmul_numbers;
+  for (const format::Function& function : message.functions()) {
+    // Each slot takes a byte somewhere to fill, which bounds the memory that slots can claim.
+    require(function.slot_count() <= bytes.size(), "function '", function.name(), "' has ",
+            function.slot_count(), " slots");
+    executable.functions.push_back(FunctionDecoder(executable, matmul_numbers).decode(function));
+  }
+  for (const format::Program& program : message.programs()) {
+    const auto entry = index_below(executable.functions.size(), program.function(), "function");
+    require(executable.functions[entry].parameter_count == 0, "program '", program.name(),
+            "' has parameters");
+    executable.entry_points.push_back(entry);
+  }
+  return executable;
+}
+
+}  // namespace abele::runtime

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "abele/export.h"
+#include "runtime/signature.h"
+
+// An executable as plain structs, so that a step touches no Protobuf. format/executable.proto says
+// what the fields mean.
+namespace abele::runtime {
+
+struct Target {
+  std::string architecture;
+  std::string name;
+  std::vector<std::string> features;
+};
+
+struct Kernel {
+  std::uint32_t code_unit;
+  std::string symbol;
+};
+
+struct Buffer {
+  enum class Place : std::uint8_t { frame, slot, variable };
+
+  Place place;
+  /// The offset in the frame, or the number of the slot or variable.
+  std::int64_t position;
+};
+
+struct IndexCheck {
+  std::string subject;
+  std::string location;
+  std::int64_t bound;
+  bool is_unsigned;
+};
+
+struct Launch {
+  std::uint32_t kernel;
+  std::vector<Buffer> buffers;
+  std::int64_t tasks;
+  /// No more than `tasks`.
+  std::int64_t max_threads;
+  std::vector<IndexCheck> checks;
+};
+
+struct MatmulShape {
+  std::int64_t batch;
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+  bool transpose_lhs;
+  bool transpose_rhs;
+
+  auto operator<=>(const MatmulShape&) const = default;
+};
+
+struct Matmul {
+  /// A position in `Executable::matmul_shapes`.
+  std::size_t shape;
+  Buffer lhs;
+  Buffer rhs;
+  Buffer result;
+};
+
+struct Copy {
+  Buffer source;
+  Buffer destination;
+  std::int64_t bytes;
+};
+
+struct Receive {
+  std::uint32_t stream;
+  std::uint32_t slot;
+};
+
+struct Send {
+  std::uint32_t stream;
+  Buffer source;
+};
+
+struct Call {
+  std::uint32_t function;
+  std::vector<Buffer> parameters;
+  std::int64_t frame_offset;
+};
+
+struct Command;
+
+struct Loop {
+  std::int64_t count;
+  std::vector<Command> body;
+};
+
+struct Command {
+  std::variant<Launch, Matmul, Copy, Receive, Send, Call, Loop> kind;
+  std::string location;
+};
+
+struct Function {
+  std::int64_t frame_bytes = 0;
+  std::size_t parameter_count = 0;
+  std::size_t slot_count = 0;
+  /// Its own slots and those of its deepest chain of callees.
+  std::size_t slots_with_callees = 0;
+  /// Whether it or a callee has work that may be spread over threads.
+  bool parallel = false;
+  std::vector<Command> commands;
+};
+
+struct Executable {
+  Signature signature;
+  Target target;
+  std::vector<std::string> code_units;
+  std::vector<Kernel> kernels;
+  std::vector<Function> functions;
+  /// The function of each program in the signature.
+  std::vector<std::uint32_t> entry_points;
+  /// Distinct, so that a library prepares each once.
+  std::vector<MatmulShape> matmul_shapes;
+  std::int64_t scratch_bytes = 0;
+  /// The most buffers that a launch takes.
+  std::size_t widest_launch = 0;
+  /// The number of launches and library calls.
+  std::int64_t kernel_commands = 0;
+};
+
+/// Decodes a serialised `format::Executable`. Throws ValueError if it has another version, or if
+/// an index, offset or size is out of place. Its machine code is taken on trust.
+ABELE_API Executable parse_executable(std::string_view bytes);
+
+}  // namespace abele::runtime

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <locale>
+#include <sstream>
+#include <string_view>
+
+#include "abele/error.h"
+
+namespace abele {
+
+/// The end of a message: " (model.py:41)", or nothing if the user's line is unknown.
+struct At {
+  std::string_view location;
+
+  friend std::ostream& operator<<(std::ostream& out, const At& at) {
+    return at.location.empty() ? out : out << " (" << at.location << ")";
+  }
+};
+
+/// Throws `Exception` with the parts joined as its message. Being cold and out of line, it costs
+/// the checks on a step's path only their branch.
+template <typename Exception, typename... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
+  std::ostringstream message;
+  message.imbue(std::locale::classic());
+  (message << ... << parts);
+  throw Exception(message.str());
+}
+
+}  // namespace abele

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <stop_token>
+
+#include "abele/export.h"
+
+namespace abele::runtime {
+
+/// Asks, as often as a loop makes a trip, whether one run should end early.
+class ABELE_API StopCheck {
+ public:
+  /// It refers to both. `poll` may be empty.
+  StopCheck(const std::stop_token& token, const std::function<bool()>& poll)
+      : token_(token), poll_(poll) {}
+
+  /// Throws RuntimeError if a stop was requested, or if `poll` is due and returns true.
+  void operator()();
+
+ private:
+  bool poll_is_due();
+
+  const std::stop_token& token_;
+  const std::function<bool()>& poll_;
+  std::optional<std::chrono::nanoseconds> next_poll_;
+};
+
+}  // namespace abele::runtime

@@ -1,0 +1,160 @@
+#include "runtime/transfers.h"
+
+#include <algorithm>
+#include <ostream>
+#include <string>
+#include <utility>
+
+#include "runtime/fail.h"
+#include "runtime/strided.h"
+
+namespace abele::runtime {
+namespace {
+
+/// Names a stream in a message.
+struct Named {
+  const Signature::Stream& stream;
+
+  friend std::ostream& operator<<(std::ostream& out, const Named& named) {
+    return out << (named.stream.is_input ? "input" : "output") << " stream '" << named.stream.name
+               << "'";
+  }
+};
+
+bool same_kind(DType lhs, DType rhs) {
+  return is_int(lhs) == is_int(rhs) && is_floating_point(lhs) == is_floating_point(rhs);
+}
+
+void require_dtype(const Signature::Stream& stream, DType given) {
+  const DType expected = stream.type.dtype;
+  if (given != expected && !(stream.is_input && same_kind(given, expected))) {
+    fail<TypeError>("run: ", Named{stream}, " carries ", name_of(expected), ", but the array is ",
+                    name_of(given));
+  }
+}
+
+bool shape_fits(const Signature::Stream& stream, std::int64_t transfers, const Shape& given) {
+  const Shape& element = stream.type.shape;
+  // A scalar input serves every transfer.
+  if (given.empty()) return element_count(element) == 1 && (stream.is_input || transfers == 1);
+  if (transfers == 1) return given == element;
+  return given.front() >= transfers && std::ranges::equal(Sizes(given).subspan(1), element);
+}
+
+bool is_aligned(const HostView& array) {
+  return reinterpret_cast<std::uintptr_t>(array.data()) % size_of(array.dtype()) == 0;
+}
+
+void require_separate_outputs(const Signature& signature,
+                              std::span<const StreamArgument> arguments) {
+  for (const StreamArgument& output : arguments) {
+    const Signature::Stream& stream = signature.streams[output.stream];
+    if (stream.is_input) continue;
+    if (overlaps_itself(*output.array)) {
+      fail<ValueError>("run: the elements of the array for ", Named{stream}, " overlap: shape ",
+                       to_string(output.array->shape()), ", strides ",
+                       to_string(output.array->strides()));
+    }
+    for (const StreamArgument& other : arguments) {
+      if (&other != &output && overlap(*output.array, *other.array)) {
+        fail<ValueError>("run: the array for ", Named{stream}, " overlaps that for ",
+                         Named{signature.streams[other.stream]});
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Transfers::Transfers(const Signature& signature, std::size_t program,
+                     std::span<const StreamArgument> arguments)
+    : signature_(signature), channels_(signature.streams.size()) {
+  const Signature::Program& entry = signature.programs[program];
+  for (const std::uint32_t stream : entry.streams) channels_[stream].needed = true;
+  for (const StreamArgument& argument : arguments) bind(argument, entry);
+  for (const std::uint32_t stream : entry.streams) {
+    if (!channels_[stream].bound) {
+      fail<ValueError>("run: no array was given for ", Named{signature.streams[stream]});
+    }
+  }
+  require_separate_outputs(signature, arguments);
+}
+
+void Transfers::bind(const StreamArgument& argument, const Signature::Program& program) {
+  const Signature::Stream& stream = signature_.streams[argument.stream];
+  const HostView& array = *argument.array;
+  const std::int64_t transfers = signature_.num_host_transfers;
+  Channel& channel = channels_[argument.stream];
+
+  if (!channel.needed) {
+    fail<ValueError>("run: program '", program.name, "' does not use ", Named{stream});
+  }
+  if (channel.bound) fail<ValueError>("run: two arrays were given for ", Named{stream});
+  require_dtype(stream, array.dtype());
+  if (!shape_fits(stream, transfers, array.shape())) {
+    fail<ValueError>("run: ", Named{stream}, " needs an array of shape ",
+                     to_string(signature_.host_shape(argument.stream)), ", but got ",
+                     to_string(array.shape()));
+  }
+
+  const bool broadcast = array.shape().empty() && transfers != 1;
+  const bool fits = array.dtype() == stream.type.dtype && array.is_contiguous() &&
+                    is_aligned(array) && !broadcast;
+  channel.bound = true;
+  channel.element_bytes = stream.type.bytes();
+  channel.elements =
+      fits ? static_cast<std::byte*>(const_cast<void*>(array.data())) : stage(argument);
+}
+
+std::byte* Transfers::stage(const StreamArgument& argument) {
+  const Signature::Stream& stream = signature_.streams[argument.stream];
+  const HostView& array = *argument.array;
+
+  Shape shape = stream.type.shape;
+  shape.insert(shape.begin(), signature_.num_host_transfers);
+  Strides strides = array.strides();
+  strides.insert(strides.begin(), shape.size() - strides.size(), 0);
+
+  MutableHostView host(const_cast<void*>(array.data()), array.dtype(), shape, std::move(strides));
+  HostArray buffer(stream.type.dtype, shape);
+  MutableHostView staged = buffer.view();
+  auto& list = stream.is_input ? staged_inputs_ : staged_outputs_;
+  list.push_back(
+      {argument.stream, std::move(host), std::move(buffer), std::move(staged), std::move(shape)});
+  return static_cast<std::byte*>(list.back().buffer.data());
+}
+
+void Transfers::begin() {
+  for (Channel& channel : channels_) channel.cursor = 0;
+  for (const Staging& input : staged_inputs_) {
+    try {
+      copy(input.host, input.staged);
+    } catch (const ValueError& error) {
+      fail<ValueError>("run: ", Named{signature_.streams[input.stream]}, ": ", error.what());
+    }
+  }
+}
+
+std::span<std::byte> Transfers::next(std::uint32_t stream, std::string_view location) {
+  Channel& channel = channels_[stream];
+  if (!channel.bound) {
+    fail<InternalError>("the program did not declare ", Named{signature_.streams[stream]});
+  }
+  if (channel.cursor == signature_.num_host_transfers) {
+    const Signature::Stream& exhausted = signature_.streams[stream];
+    fail<RuntimeError>(exhausted.is_input ? "host_load: " : "host_store: ", Named{exhausted},
+                       " is transferred more often in one run than num_host_transfers, which is ",
+                       signature_.num_host_transfers, At{location});
+  }
+  return {channel.elements + channel.cursor++ * channel.element_bytes,
+          static_cast<std::size_t>(channel.element_bytes)};
+}
+
+void Transfers::end() {
+  for (Staging& output : staged_outputs_) {
+    output.sent.front() = channels_[output.stream].cursor;
+    copy_elements(output.sent, output.staged, output.host);
+  }
+}
+
+}  // namespace abele::runtime

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "abele/export.h"
+#include "abele/host_array.h"
+#include "runtime/signature.h"
+
+namespace abele::runtime {
+
+/// A host array for a stream. That of an output stream is a MutableHostView.
+struct StreamArgument {
+  std::uint32_t stream;
+  const HostView* array;
+};
+
+/// The host arrays of one program, and a cursor in each. It presents every stream as aligned,
+/// row-major elements of the stream's dtype: in place where the array fits, or else through a
+/// staging buffer. Only the constructor allocates.
+class ABELE_API Transfers {
+ public:
+  /// Checks the arguments, whose memory must outlive it, as must `signature`.
+  Transfers(const Signature& signature, std::size_t program,
+            std::span<const StreamArgument> arguments);
+
+  /// Starts a run: rewinds the cursors and stages the inputs.
+  void begin();
+  /// The stream's next element, which stays valid for the run. An input's is only for reading.
+  /// Throws RuntimeError if there is none left; `location` is that of the op that asks.
+  std::span<std::byte> next(std::uint32_t stream, std::string_view location = {});
+  /// Ends a run: delivers the staged outputs. Elements that were not sent keep their values.
+  void end();
+
+ private:
+  struct Channel {
+    bool needed = false;
+    bool bound = false;
+    std::byte* elements = nullptr;
+    std::int64_t element_bytes = 0;
+    std::int64_t cursor = 0;
+  };
+
+  /// Both views have a transfer axis, even if its size is 1.
+  struct Staging {
+    std::uint32_t stream;
+    MutableHostView host;
+    HostArray buffer;
+    MutableHostView staged;
+    /// The part of an output to deliver.
+    Shape sent;
+  };
+
+  void bind(const StreamArgument& argument, const Signature::Program& program);
+  std::byte* stage(const StreamArgument& argument);
+
+  const Signature& signature_;
+  std::vector<Channel> channels_;
+  std::vector<Staging> staged_inputs_;
+  std::vector<Staging> staged_outputs_;
+};
+
+}  // namespace abele::runtime
