@@ -1,0 +1,9 @@
+target_sources(abele_passes PRIVATE
+  dataflow.cpp
+  dialect_passes.cpp
+  fold_constants.cpp
+  inline.cpp
+  prune_calls.cpp
+  simplify.cpp
+  simplify_loops.cpp
+  simplify_values.cpp)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "ir/builder.h"
+
+// The rewrites of the simplify pass. None changes a bit of any result, for NaN, infinities and
+// signed zeros too, beyond the order in which a reduction or a dot takes its terms.
+namespace abele::passes {
+
+/// The number that fills `value`, or null if it is no constant.
+inline mlir::TypedAttr constant_in(mlir::Value value) {
+  auto constant = value.getDefiningOp<ir::ConstantOp>();
+  return constant ? constant.getValue() : nullptr;
+}
+
+/// The number that an elementwise op makes of constant operands, or null if that must wait for the
+/// device.
+mlir::TypedAttr fold_elementwise(mlir::Operation* op);
+
+/// A simpler equal of the only result of `op`, made with `b`, or null.
+mlir::Value simplify_value(ir::Builder& b, mlir::Operation* op);
+
+/// Takes one step towards a simpler loop, if it can. That may erase the op, and leave others just
+/// before its place.
+bool simplify_loop(ir::LoopOp loop);
+
+}  // namespace abele::passes
