@@ -1,0 +1,64 @@
+// The buffer with fewer tenants is always the one that is searched or moved, so n merges take
+// O(n log² n) time.
+
+#include "passes/memory/buffers.h"
+
+#include "passes/fusion/in_place.h"
+
+namespace abele::passes {
+
+Buffers::Buffers(const Lifetimes& lifetimes) : lifetimes_(lifetimes) {
+  for (const Lifetime& lifetime : lifetimes.all()) {
+    owners_.push_back(buffers_.size());
+    buffers_.push_back({.tenants = {{lifetime.start, &lifetime}}});
+  }
+}
+
+void Buffers::merge(mlir::Value a, mlir::Value b) {
+  if (&of(a) == &of(b)) return;
+  if (of(a).tenants.size() < of(b).tenants.size()) std::swap(a, b);
+  Buffer& large = of(a);
+  Buffer& small = of(b);
+  for (const Lifetime* tenant : llvm::make_second_range(small.tenants)) {
+    owners_[lifetimes_.number_of(tenant->value)] = owners_[lifetimes_.number_of(a)];
+  }
+  large.tenants.merge(small.tenants);
+  if (small.place) large.place = small.place;
+}
+
+bool Buffers::try_merge(mlir::Value a, mlir::Value b) {
+  if (&of(a) != &of(b) && !can_share(of(a), of(b))) return false;
+  merge(a, b);
+  return true;
+}
+
+bool Buffers::can_share(const Buffer& a, const Buffer& b) const {
+  if (a.is_read_only || b.is_read_only || (a.place && b.place) || a.bytes() != b.bytes()) {
+    return false;
+  }
+  const auto& few = a.tenants.size() < b.tenants.size() ? a.tenants : b.tenants;
+  const auto& many = &few == &a.tenants ? b.tenants : a.tenants;
+  return llvm::all_of(llvm::make_second_range(few), [&](const Lifetime* tenant) {
+    const auto next = many.lower_bound(tenant->start);
+    return (next == many.end() || can_follow(*tenant, *next->second)) &&
+           (next == many.begin() || can_follow(*std::prev(next)->second, *tenant));
+  });
+}
+
+bool Buffers::can_follow(const Lifetime& first, const Lifetime& second) const {
+  if (first.end >= second.start) return false;
+  if (step_at(first.end) < step_at(second.start)) return true;
+
+  // One op reads the first and writes the second. A copy onto itself is no copy at all.
+  mlir::Operation* op = lifetimes_.steps()[step_at(second.start)];
+  auto fusion = mlir::dyn_cast<ir::FusionOp>(op);
+  if (!fusion) return mlir::isa<ir::CopyOp>(op);
+
+  const unsigned output = mlir::cast<mlir::OpResult>(second.value).getResultNumber();
+  return llvm::all_of(fusion->getOpOperands(), [&](mlir::OpOperand& input) {
+    return lifetimes_.number_of(input.get()) != lifetimes_.number_of(first.value) ||
+           may_overwrite(fusion, input.getOperandNumber(), output);
+  });
+}
+
+}  // namespace abele::passes

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "passes/memory/lifetimes.h"
+
+namespace abele::passes {
+
+/// Memory that values of one size occupy in turn.
+struct Buffer {
+  /// By their starts. No two overlap.
+  std::map<Time, const Lifetime*> tenants;
+  /// Null until it is pinned to a slot or a variable, or given a place in the frame.
+  ir::BufferAttr place;
+  bool is_read_only = false;
+
+  Time start() const { return tenants.begin()->second->start; }
+  Time end() const { return tenants.rbegin()->second->end; }
+  int64_t bytes() const { return ir::bytes_of(tenants.begin()->second->value); }
+};
+
+/// Starts with a buffer for each lifetime, and merges them.
+class Buffers {
+ public:
+  explicit Buffers(const Lifetimes& lifetimes);
+
+  Buffer& of(mlir::Value value) { return buffers_[owners_[lifetimes_.number_of(value)]]; }
+  auto all() {
+    return llvm::make_filter_range(buffers_, [](const Buffer& b) { return !b.tenants.empty(); });
+  }
+
+  /// Makes two values share a buffer. The caller knows that they can.
+  void merge(mlir::Value a, mlir::Value b);
+  /// Makes them share one if no value suffers, and says whether they now do.
+  bool try_merge(mlir::Value a, mlir::Value b);
+
+ private:
+  bool can_share(const Buffer& a, const Buffer& b) const;
+  bool can_follow(const Lifetime& first, const Lifetime& second) const;
+
+  const Lifetimes& lifetimes_;
+  std::vector<Buffer> buffers_;
+  /// The position in `buffers_` for each lifetime.
+  std::vector<unsigned> owners_;
+};
+
+}  // namespace abele::passes

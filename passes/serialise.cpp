@@ -1,0 +1,218 @@
+#include "passes/serialise.h"
+
+#include "abele/dtype.h"
+#include "llvm/ADT/BitVector.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/JSON.h"
+#include "passes/graph/dataflow.h"
+#include "passes/memory/plan.h"
+#include "runtime/format/executable.pb.h"
+
+namespace abele::passes {
+namespace {
+
+using Commands = google::protobuf::RepeatedPtrField<format::Command>;
+
+DType dtype_of_element(mlir::Type element) {
+  if (ir::is_bool(element)) return bool_;
+  if (element.isF32()) return float32;
+  const bool is_unsigned = ir::is_unsigned(element);
+  switch (element.getIntOrFloatBitWidth()) {
+    case 8: return is_unsigned ? uint8 : int8;
+    case 16: return is_unsigned ? uint16 : int16;
+    case 32: return is_unsigned ? uint32 : int32;
+    default: return is_unsigned ? uint64 : int64;
+  }
+}
+
+/// A path may hold any bytes, but Protobuf refuses to read a string that is not UTF-8.
+std::string location_of(mlir::Operation* op) {
+  const std::string text = ir::describe(op->getLoc());
+  return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
+}
+
+void write_type(mlir::Type type, format::TensorType& out) {
+  auto tensor = mlir::cast<ir::TensorType>(type);
+  out.set_dtype(static_cast<uint32_t>(dtype_of_element(tensor.getElementType())));
+  for (const int64_t size : tensor.getShape()) out.add_shape(size);
+}
+
+void write_buffer(mlir::Value value, format::Buffer& out) {
+  const ir::BufferAttr buffer = buffer_of(value);
+  switch (buffer.getArea()) {
+    case ir::Area::frame: out.set_frame_offset(buffer.getPosition()); break;
+    case ir::Area::slot: out.set_slot(buffer.getPosition()); break;
+    case ir::Area::variable: out.set_variable(buffer.getPosition()); break;
+  }
+}
+
+/// The operands of `op`, then its results.
+void write_buffers(mlir::Operation* op, google::protobuf::RepeatedPtrField<format::Buffer>& out) {
+  for (const mlir::Value operand : op->getOperands()) write_buffer(operand, *out.Add());
+  for (const mlir::Value result : op->getResults()) write_buffer(result, *out.Add());
+}
+
+class Serialiser {
+ public:
+  Serialiser(const DeviceCode& code, format::Executable& executable)
+      : code_(code), executable_(executable) {}
+
+  void write_module(mlir::ModuleOp module) {
+    for (auto variable : module.getOps<ir::VariableOp>()) write_variable(variable);
+    for (auto stream : module.getOps<ir::StreamOp>()) write_stream(stream);
+    const mlir::SymbolTable symbols(module);
+    const llvm::SmallVector<ir::GraphOp> programs = programs_of(module);
+    for (const ir::GraphOp graph : ir::callees_first(programs, symbols)) write_function(graph);
+    for (const ir::GraphOp graph : programs) write_program(graph, symbols);
+  }
+
+ private:
+  uint32_t number_of(mlir::FlatSymbolRefAttr symbol) const { return numbers_.at(symbol.getAttr()); }
+
+  void write_variable(ir::VariableOp variable) {
+    format::Variable& out = *executable_.add_variables();
+    out.set_name(variable.getSymName().str());
+    write_type(variable.getType(), *out.mutable_type());
+    out.set_constant(variable.getConstant());
+  }
+
+  void write_stream(ir::StreamOp stream) {
+    numbers_[stream.getSymNameAttr()] = executable_.streams_size();
+    format::Stream& out = *executable_.add_streams();
+    out.set_name(stream.getSymName().str());
+    write_type(stream.getType(), *out.mutable_type());
+    out.set_direction(stream.getDirection() == ir::Direction::h2d ? format::Stream::HOST_TO_DEVICE
+                                                                  : format::Stream::DEVICE_TO_HOST);
+  }
+
+  void write_function(ir::GraphOp graph) {
+    numbers_[graph.getSymNameAttr()] = executable_.functions_size();
+    format::Function& out = *executable_.add_functions();
+    out.set_name(graph.getSymName().str());
+    out.set_frame_bytes(planned_number(graph, kFrameBytesAttr));
+    out.set_parameter_count(graph.getNumArguments() + graph.getNumResults());
+    out.set_slot_count(planned_number(graph, kSlotCountAttr));
+    write_block(graph.getBlock(), *out.mutable_commands());
+  }
+
+  void write_program(ir::GraphOp program, const mlir::SymbolTable& symbols) {
+    format::Program& out = *executable_.add_programs();
+    out.set_name(program.getProgramAttr().str());
+    out.set_function(numbers_.at(program.getSymNameAttr()));
+    out.set_writes_variables(!program.getBlock().getOps<ir::WriteOp>().empty());
+
+    llvm::BitVector streams(executable_.streams_size());
+    for (ir::GraphOp graph : ir::callees_first({program}, symbols)) {
+      graph.walk([&](ir::HostLoadOp load) { streams.set(number_of(load.getStreamAttr())); });
+      graph.walk([&](ir::HostStoreOp store) { streams.set(number_of(store.getStreamAttr())); });
+    }
+    for (const unsigned stream : streams.set_bits()) out.add_streams(stream);
+  }
+
+  /// The ops not named here only say where data lies, which the plan has settled.
+  void write_block(mlir::Block& block, Commands& out) {
+    for (mlir::Operation& op : block) {
+      llvm::TypeSwitch<mlir::Operation*>(&op)
+          .Case<ir::FusionOp, ir::DotOp, ir::CopyOp, ir::HostLoadOp, ir::HostStoreOp, ir::CallOp,
+                ir::LoopOp>([&](auto typed) {
+            format::Command& command = *out.Add();
+            command.set_location(location_of(typed));
+            write_command(typed, command);
+          });
+    }
+  }
+
+  void write_command(ir::FusionOp fusion, format::Command& command) {
+    const KernelLaunch& launch = code_.launches.at(fusion);
+    format::Launch& out = *command.mutable_launch();
+    out.set_kernel(launch.kernel);
+    write_buffers(fusion, *out.mutable_buffers());
+    out.set_tasks(launch.tasks);
+    out.set_max_threads(launch.max_threads);
+    for (auto op : fusion.getBody()->getOps<ir::CheckIndexOp>()) {
+      format::IndexCheck& check = *out.add_checks();
+      check.set_subject(op.getSubject().str());
+      check.set_location(location_of(op));
+      check.set_bound(op.getBoundAttr().getInt());
+      check.set_is_unsigned(ir::is_unsigned(ir::element_of(op)));
+    }
+  }
+
+  static void write_command(ir::DotOp dot, format::Command& command) {
+    format::Matmul& out = *command.mutable_matmul();
+    write_buffer(dot.getLhs(), *out.mutable_lhs());
+    write_buffer(dot.getRhs(), *out.mutable_rhs());
+    write_buffer(dot, *out.mutable_result());
+    const ir::DotSizes sizes = dot.getSizes();
+    out.set_batch(sizes.batch);
+    out.set_m(sizes.m);
+    out.set_n(sizes.n);
+    out.set_k(sizes.k);
+    out.set_transpose_lhs(dot.getTransposeLhs());
+    out.set_transpose_rhs(dot.getTransposeRhs());
+  }
+
+  static void write_command(ir::CopyOp copy, format::Command& command) {
+    format::Copy& out = *command.mutable_copy();
+    write_buffer(copy.getInput(), *out.mutable_source());
+    write_buffer(copy, *out.mutable_destination());
+    out.set_bytes(ir::bytes_of(copy.getResult()));
+  }
+
+  void write_command(ir::HostLoadOp load, format::Command& command) {
+    format::Receive& out = *command.mutable_receive();
+    out.set_stream(number_of(load.getStreamAttr()));
+    out.set_slot(buffer_of(load).getPosition());
+  }
+
+  void write_command(ir::HostStoreOp store, format::Command& command) {
+    format::Send& out = *command.mutable_send();
+    out.set_stream(number_of(store.getStreamAttr()));
+    write_buffer(store.getValue(), *out.mutable_source());
+  }
+
+  void write_command(ir::CallOp call, format::Command& command) {
+    format::Call& out = *command.mutable_call();
+    out.set_function(number_of(call.getCalleeAttr()));
+    write_buffers(call, *out.mutable_parameters());
+    out.set_frame_offset(planned_number(call, kFrameOffsetAttr));
+  }
+
+  void write_command(ir::LoopOp loop, format::Command& command) {
+    format::Loop& out = *command.mutable_loop();
+    out.set_count(loop.getCountAttr().getInt());
+    write_block(*loop.getBody(), *out.mutable_body());
+  }
+
+  const DeviceCode& code_;
+  format::Executable& executable_;
+  /// The position of each stream and function in its table, by its symbol's name.
+  llvm::DenseMap<mlir::StringAttr, uint32_t> numbers_;
+};
+
+void write_target(const cpu::Target& target, format::Target& out) {
+  out.set_architecture(std::string(target.architecture));
+  out.set_name(std::string(target.name));
+  for (const std::string_view feature : target.features) out.add_features(std::string(feature));
+}
+
+void write_code(const DeviceCode& code, format::Executable& out) {
+  if (!code.unit.empty()) out.add_code_units()->set_code(code.unit);
+  for (const std::string& symbol : code.symbols) out.add_kernels()->set_symbol(symbol);
+  out.set_scratch_bytes(code.scratch_bytes);
+}
+
+}  // namespace
+
+std::string serialise(mlir::ModuleOp module, const DeviceCode& code, const cpu::Target& target,
+                      int64_t num_host_transfers) {
+  format::Executable executable;
+  executable.set_format_version(format::FORMAT_VERSION_1);
+  executable.set_num_host_transfers(num_host_transfers);
+  write_target(target, *executable.mutable_target());
+  write_code(code, executable);
+  Serialiser(code, executable).write_module(module);
+  return executable.SerializeAsString();
+}
+
+}  // namespace abele::passes
