@@ -13,7 +13,7 @@ llvm::SmallVector<mlir::Value> inputs_of(mlir::Operation* op) {
   return inputs;
 }
 
-bool is_free(mlir::Operation* op) {
+bool only_names_data(mlir::Operation* op) {
   return mlir::isa<ir::ConstantOp, ir::IotaOp, ir::ReadOp, ir::RearrangeOpInterface>(op);
 }
 

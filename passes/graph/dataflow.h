@@ -10,8 +10,8 @@ namespace abele::passes {
 /// The operands of `op`, then the values that its regions use from outside.
 llvm::SmallVector<mlir::Value> inputs_of(mlir::Operation* op);
 
-/// Whether `op` only names data, so that a kernel that uses its result does no work for it.
-bool is_free(mlir::Operation* op);
+/// Whether `op` is free: a kernel that uses its result does no work for it.
+bool only_names_data(mlir::Operation* op);
 
 /// The entry points, in the module's order.
 llvm::SmallVector<ir::GraphOp> programs_of(mlir::ModuleOp module);

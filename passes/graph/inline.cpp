@@ -21,7 +21,7 @@ bool is_small(ir::GraphOp graph) {
   int64_t working_ops = 0;
   graph.getBlock().walk([&](mlir::Operation* op) {
     ++ops;
-    if (!is_free(op) && !op->hasTrait<mlir::OpTrait::IsTerminator>()) ++working_ops;
+    if (!only_names_data(op) && !op->hasTrait<mlir::OpTrait::IsTerminator>()) ++working_ops;
   });
   return ops <= kMaxOps && working_ops <= kMaxWorkingOps;
 }

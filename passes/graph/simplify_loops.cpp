@@ -101,7 +101,7 @@ bool hoist_invariant_ops(ir::LoopOp loop) {
   const auto has_left = [&](mlir::Operation* user) { return !loop->isAncestor(user); };
   mlir::Operation* first = loop;
   for (mlir::Operation* op : llvm::reverse(invariant)) {
-    if (is_free(op) && llvm::none_of(op->getUsers(), has_left)) continue;
+    if (only_names_data(op) && llvm::none_of(op->getUsers(), has_left)) continue;
     op->moveBefore(first);
     first = op;
   }
