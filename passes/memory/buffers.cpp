@@ -24,6 +24,7 @@ void Buffers::merge(mlir::Value a, mlir::Value b) {
   }
   large.tenants.merge(small.tenants);
   if (small.place) large.place = small.place;
+  large.is_read_only |= small.is_read_only;
 }
 
 bool Buffers::try_merge(mlir::Value a, mlir::Value b) {

@@ -10,7 +10,7 @@ namespace abele::passes {
 
 /// Memory that values of one size occupy in turn.
 struct Buffer {
-  /// By their starts. No two overlap.
+  /// By their starts. No two overlap, unless the buffer is read-only.
   std::map<Time, const Lifetime*> tenants;
   /// Null until it is pinned to a slot or a variable, or given a place in the frame.
   ir::BufferAttr place;

@@ -133,6 +133,15 @@ class Planner {
     std::multimap<int, ir::CopyOp, std::greater<>> by_depth;
     for (const ir::CopyOp copy : ops<ir::CopyOp>()) by_depth.emplace(loop_depth(copy), copy);
     for (auto [depth, copy] : by_depth) buffers_.try_merge(copy.getInput(), copy);
+
+    // Data that is never written needs no temporary to keep it safe.
+    for (auto [depth, copy] : by_depth) {
+      const Buffer& temporary = buffers_.of(copy);
+      if (buffers_.of(copy.getInput()).is_read_only && temporary.tenants.size() == 1 &&
+          !temporary.place) {
+        buffers_.merge(copy.getInput(), copy);
+      }
+    }
   }
 
   /// Saves room in the frame, and lets a kernel write to lines that are already in the cache.
