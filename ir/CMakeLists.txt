@@ -30,7 +30,10 @@ add_library(abele_ir STATIC
   dialect.cpp
   functionalise.cpp
   graph_op.cpp
+  interpreter.cpp
   program_ops.cpp
+  reference/array.cpp
+  reference/primitives.cpp
   tensor_ops.cpp
   write_analysis.cpp)
 target_link_libraries(abele_ir PRIVATE abele_internal abele_mlir)

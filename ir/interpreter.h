@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/SymbolTable.h"
 
 namespace abele::ir {
 
@@ -37,6 +38,7 @@ class Interpreter {
 
  private:
   mlir::OwningOpRef<mlir::ModuleOp> module_;
+  mlir::SymbolTable symbols_;
 };
 
 }  // namespace abele::ir
