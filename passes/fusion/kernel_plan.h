@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "ir/ops.h"
+#include "llvm/ADT/DenseMap.h"
+
+namespace abele::passes {
+
+/// A reduction's input seen as [outer, length, inner], where `length` is the part reduced. A *row*
+/// is a line along `length`; its elements lie side by side only if `inner` is 1.
+struct RowGeometry {
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+
+  int64_t size() const { return outer * length * inner; }
+  bool operator==(const RowGeometry&) const = default;
+};
+
+/// Fails unless the reduced axes are adjacent, axes of size 1 aside.
+std::optional<RowGeometry> geometry_of(ir::ReduceOp reduce);
+
+/// A task that gathers across rows adds them one by one in float32. More rows would cost accuracy;
+/// fewer would leave more partial sums to store.
+inline constexpr int64_t kMaxRowsPerTask = 1024;
+/// With fewer elements, a task's partial sums cost more than a second thread gains.
+inline constexpr int64_t kElementsPerTask = 1 << 15;
+
+/// Whether a sum across rows is small enough for one task, in time and in rounding error.
+bool fits_one_task(int64_t rows, int64_t columns);
+
+/// How often a kernel computes a value.
+enum class Level : std::uint8_t {
+  /// At each point of its index space.
+  element,
+  /// Once for each row.
+  row,
+  /// Gathered over the rows of a task, so it is complete only when the kernel ends.
+  across_rows,
+};
+
+/// How a set of ops runs as one kernel. The fuser asks for one to learn whether a merge is legal,
+/// and the emitters follow it.
+struct KernelPlan {
+  ir::KernelKind kind = ir::KernelKind::map;
+  /// The loop nest. Vectors run along the last loop.
+  ///   map:          [rows, columns]
+  ///   contraction:  [batch * m, n]
+  ///   row:          [outer, length], or [outer, length, inner] if inner is not 1
+  llvm::SmallVector<int64_t, 3> extents;
+  /// The computations, each after its operands.
+  llvm::SmallVector<mlir::Operation*> members;
+  llvm::DenseMap<mlir::Operation*, Level> levels;
+  /// For a contraction.
+  ir::DotOp dot;
+  /// For a row kernel: 1 unless some value is gathered across rows.
+  int64_t rows_per_task = 1;
+
+  int64_t size() const;
+  bool contains(mlir::Value value) const { return levels.contains(value.getDefiningOp()); }
+  Level level_of(mlir::Value value) const { return levels.at(value.getDefiningOp()); }
+  /// The level at which `member`, which is not the dot, reads its operands.
+  Level operand_level(mlir::Operation* member) const;
+  /// Which element of a value at `level` belongs to each point.
+  ir::Access access(Level level) const;
+};
+
+/// Plans `members`, which are computations in their block's order, or says in words for the user
+/// why they cannot share a kernel.
+absl::StatusOr<KernelPlan> plan_kernel(llvm::ArrayRef<mlir::Operation*> members);
+
+absl::StatusOr<KernelPlan> plan_kernel(ir::FusionOp fusion);
+
+}  // namespace abele::passes

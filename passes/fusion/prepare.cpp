@@ -1,0 +1,120 @@
+#include "passes/fusion/prepare.h"
+
+#include "ir/builder.h"
+#include "passes/fusion/kernel_plan.h"
+#include "passes/fusion/source.h"
+
+namespace abele::passes {
+namespace {
+
+/// More tasks than this balance no better, and each leaves a row of partial sums.
+constexpr int64_t kMaxPartialSums = 32;
+/// With fewer rows in a task, its partial sums are a large share of the traffic.
+constexpr int64_t kMinRowsPerTask = 16;
+/// Shorter rows spend their time in the horizontal step; longer ones make few tasks.
+constexpr int64_t kMinRowLength = 64;
+constexpr int64_t kMaxRowLength = 8192;
+
+/// A row length that divides `input`. Its last axis is best, since other reductions may use that.
+std::optional<int64_t> choose_row_length(mlir::Value input) {
+  const int64_t count = ir::count_of(input);
+  const int64_t last = ir::shape_of(input).back();
+  if (last >= kMinRowLength && last < count) return last;
+  for (int64_t length = kMaxRowLength; length >= kMinRowLength; --length) {
+    if (count % length == 0) return length;
+  }
+  return std::nullopt;
+}
+
+/// The first stage of `reduce`, whose first axis is left to be reduced, or null.
+mlir::Value first_stage(ir::Builder& b, ir::ReduceOp reduce, RowGeometry geometry) {
+  const auto [outer, length, inner] = geometry;
+  if (outer != 1) return {};
+
+  if (inner == 1) {
+    if (fits_one_task(1, length)) return {};
+    const std::optional<int64_t> row = choose_row_length(reduce.getInput());
+    if (!row) return {};
+    return b.reduce(reduce.getKind(), b.reshape(reduce.getInput(), {length / *row, *row}), {1});
+  }
+
+  if (fits_one_task(length, inner) || length < 2 * kMinRowsPerTask) return {};
+  const int64_t tasks = std::clamp<int64_t>(geometry.size() / kElementsPerTask, 1, kMaxPartialSums);
+  const int64_t rows =
+      std::clamp(llvm::divideCeilSigned(length, tasks), kMinRowsPerTask, kMaxRowsPerTask);
+  return b.make<ir::PartialReduceOp>(reduce.getKind(),
+                                     b.reshape(reduce.getInput(), {length, inner}), rows);
+}
+
+class Materialiser {
+ public:
+  void run(ir::GraphOp graph) {
+    graph.walk([&](mlir::Operation* op) {
+      if (!is_free(op)) pending_.push_back(op);
+    });
+    while (!pending_.empty()) {
+      mlir::Operation* op = pending_.pop_back_val();
+      const bool reads_buffers = !is_computation(op) || mlir::isa<ir::DotOp>(op);
+      for (mlir::OpOperand& operand : op->getOpOperands()) {
+        reads_buffers ? make_buffer(operand) : make_traceable(operand);
+      }
+      // A reduction's loops are fixed, and its operand's layout may cut across them.
+      if (!reads_buffers && !plan_kernel(op).ok()) make_buffer(op->getOpOperand(0));
+    }
+  }
+
+ private:
+  /// A reshape of a buffer is that buffer.
+  void make_buffer(mlir::OpOperand& operand) {
+    mlir::Value value = operand.get();
+    while (auto reshape = value.getDefiningOp<ir::ReshapeOp>()) value = reshape.getInput();
+    mlir::Operation* producer = value.getDefiningOp();
+    if (producer != nullptr && is_free(producer) && ir::count_of(value) != 0) {
+      operand.set(copy_of(operand.get()));
+    }
+  }
+
+  void make_traceable(mlir::OpOperand& operand) {
+    mlir::Operation* obstacle = nullptr;
+    if (trace(operand.get(), ir::Access::identity(ir::count_of(operand.get())), &obstacle)) return;
+
+    mlir::OpOperand* use = &operand;
+    while (use->get().getDefiningOp() != obstacle)
+      use = &use->get().getDefiningOp()->getOpOperand(0);
+    use->set(copy_of(use->get()));
+  }
+
+  mlir::Value copy_of(mlir::Value value) {
+    mlir::Value& copy = copies_[value];
+    if (!copy) {
+      ir::Builder b(value.getLoc(), value.getContext());
+      b.setInsertionPointAfterValue(value);
+      copy = b.make<ir::CopyOp>(value);
+      pending_.push_back(copy.getDefiningOp());
+    }
+    return copy;
+  }
+
+  llvm::SmallVector<mlir::Operation*> pending_;
+  llvm::DenseMap<mlir::Value, mlir::Value> copies_;
+};
+
+}  // namespace
+
+void split_large_reductions(ir::GraphOp graph) {
+  graph.walk([](ir::ReduceOp reduce) {
+    const std::optional<RowGeometry> geometry = geometry_of(reduce);
+    if (!geometry) return;
+    ir::Builder b(reduce.getLoc(), reduce);
+    const mlir::Value partial = first_stage(b, reduce, *geometry);
+    if (!partial) return;
+    const mlir::Value whole =
+        b.reshape(b.reduce(reduce.getKind(), partial, {0}), ir::shape_of(reduce));
+    reduce.replaceAllUsesWith(whole);
+    reduce.erase();
+  });
+}
+
+void materialise_unreadable_operands(ir::GraphOp graph) { Materialiser().run(graph); }
+
+}  // namespace abele::passes

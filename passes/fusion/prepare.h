@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ir/ops.h"
+
+namespace abele::passes {
+
+/// Cuts each large reduction that one task would have to do alone into a parallel one and a small
+/// one that finishes it.
+void split_large_reductions(ir::GraphOp graph);
+
+/// Inserts a `copy` wherever a free op's result must be in memory: for an op that is no kernel, for
+/// a matmul, or where index arithmetic cannot follow it. Then each computation can be a kernel.
+void materialise_unreadable_operands(ir::GraphOp graph);
+
+}  // namespace abele::passes

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+
+#include "ir/ops.h"
+
+namespace abele::passes {
+
+/// Marks a dot that is left to a library, and so stays outside every kernel.
+inline constexpr llvm::StringLiteral kLibraryAttr = "abele.library";
+
+/// Whether `op` does work that a kernel must be made for.
+bool is_computation(mlir::Operation* op);
+
+/// Whether `op` costs nothing inside a kernel, so that each kernel that needs it gets a copy.
+bool is_free(mlir::Operation* op);
+
+/// What `value` is a rearrangement of.
+mlir::Value root_of(mlir::Value value);
+
+/// Where the elements of an operand really come from.
+struct Source {
+  mlir::Value root;
+  /// Offsets in `root` or, if that is an iota, the numbers themselves.
+  ir::Access access;
+};
+
+/// Follows `access` back through rearranging ops. On failure, `obstacle` is the op that it could
+/// not pass.
+std::optional<Source> trace(mlir::Value value, ir::Access access,
+                            mlir::Operation** obstacle = nullptr);
+
+}  // namespace abele::passes
