@@ -11,6 +11,12 @@ function(abele_use_mlir target)
   target_precompile_headers(${target} REUSE_FROM abele_ir)
   # CMake's <target>_EXPORTS macro would differ from the precompiled header's definitions.
   set_target_properties(${target} PROPERTIES DEFINE_SYMBOL "")
+  # So would the -fPIE that it gives to programs.
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL "EXECUTABLE")
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+    target_compile_options(${target} PRIVATE -fPIC)
+  endif()
 endfunction()
 
 # Keeps the symbols of a shared library's dependencies out of its interface.

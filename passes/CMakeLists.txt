@@ -1,11 +1,15 @@
-# Each folder adds its own sources.
-add_library(abele_passes STATIC)
+add_library(abele_passes STATIC compile.cpp pipeline.cpp serialise.cpp)
 abele_use_mlir(abele_passes)
-target_link_libraries(abele_passes PRIVATE abele_ir)
+target_link_libraries(abele_passes PRIVATE abele_ir abele_format)
+# For the numbers in abele/dtype.h. The compiler links nothing else of the runtime.
+target_include_directories(abele_passes PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
 
 add_subdirectory(graph)
 add_subdirectory(fusion)
 add_subdirectory(memory)
 add_subdirectory(codegen)
 add_subdirectory(cpu)
-target_sources(abele_passes PRIVATE pipeline.cpp)
+
+add_executable(abele-opt abele_opt.cpp)
+abele_use_mlir(abele-opt)
+target_link_libraries(abele-opt PRIVATE abele_passes abele_ir)

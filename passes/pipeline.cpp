@@ -1,1 +1,23 @@
-#include "ir/ops.h"
+#include "passes/pipeline.h"
+
+#include "passes/passes.h"
+
+namespace abele::passes {
+
+void add_pipeline(mlir::OpPassManager& manager) {
+  manager.addPass(create_functionalise_pass());
+  // The inliner judges graphs by their size, so they are cleaned first.
+  manager.addPass(create_simplify_pass());
+  manager.addPass(create_inline_pass());
+  manager.addPass(create_prune_calls_pass());
+  // After inlining, so that a forward op and its gradient can share the parts of their definitions.
+  manager.addPass(create_decompose_pass());
+  manager.addPass(create_simplify_pass());
+  // The choice depends on the transposes that were just folded into the dots.
+  manager.addPass(create_choose_library_pass());
+  manager.addPass(create_fuse_pass());
+  manager.addPass(create_schedule_pass());
+  manager.addPass(create_plan_memory_pass());
+}
+
+}  // namespace abele::passes

@@ -1,8 +1,16 @@
 target_sources(abele_passes PRIVATE
+  choose_library.cpp
   code_cache.cpp
+  contraction_emitter.cpp
+  emit_kernels.cpp
+  kernel.cpp
   linker.cpp
   llvm_lowering.cpp
   machine_code.cpp
+  map_emitter.cpp
   object_code.cpp
-  target.cpp)
+  packing.cpp
+  row_emitter.cpp
+  target.cpp
+  tiling.cpp)
 target_link_libraries(abele_passes PRIVATE lldELF lldCommon Threads::Threads)

@@ -17,6 +17,9 @@ struct Target {
   int vector_bytes;
   int vector_registers;
   bool has_fma;
+
+  /// The lanes of a full vector of 32-bit elements. Other widths take more or fewer registers.
+  int lanes() const { return vector_bytes / 4; }
   /// LLVM's name for the CPU that instructions are chosen and ordered for. It adds no features.
   std::string_view tuning;
 };

@@ -1,0 +1,69 @@
+// abele-opt: runs passes on MLIR text, for tests and for studying the compiler.
+
+#include "ir/ops.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "passes/cpu/emit_kernels.h"
+#include "passes/passes.h"
+#include "passes/pipeline.h"
+
+namespace abele::passes {
+namespace {
+
+/// The compiler keeps kernels apart from the program. This pass shows them in its place.
+struct EmitKernelsPass : mlir::PassWrapper<EmitKernelsPass, mlir::OperationPass<mlir::ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(EmitKernelsPass)
+
+  EmitKernelsPass() = default;
+  EmitKernelsPass(const EmitKernelsPass& other) : PassWrapper(other) {}
+
+  llvm::StringRef getArgument() const override { return "abele-emit-kernels"; }
+  llvm::StringRef getDescription() const override { return "Replace a module by its CPU kernels"; }
+
+  void getDependentDialects(mlir::DialectRegistry& registry) const override {
+    cpu::register_kernel_dialects(registry);
+  }
+
+  void runOnOperation() override {
+    mlir::ModuleOp module = getOperation();
+    const absl::StatusOr<cpu::Target> found = cpu::find_target(target);
+    if (!found.ok()) {
+      module.emitError(std::string(found.status().message()));
+      signalPassFailure();
+      return;
+    }
+    DeviceCode code;
+    mlir::OwningOpRef<mlir::ModuleOp> kernels = cpu::emit_kernels(module, *found, code);
+    if (!kernels) {
+      signalPassFailure();
+      return;
+    }
+    module.getBodyRegion().takeBody(kernels->getBodyRegion());
+    module->removeAttr(ir::kFunctionalAttr);
+  }
+
+  Option<std::string> target{*this, "target", llvm::cl::desc("The CPU level"),
+                             llvm::cl::init("host")};
+};
+
+void register_passes() {
+  for (const auto create : {create_functionalise_pass, create_inline_pass, create_prune_calls_pass,
+                            create_decompose_pass, create_simplify_pass, create_choose_library_pass,
+                            create_fuse_pass, create_schedule_pass, create_plan_memory_pass}) {
+    mlir::registerPass(create);
+  }
+  mlir::PassRegistration<EmitKernelsPass>();
+  mlir::PassPipelineRegistration<>("abele-pipeline", "Every pass up to the memory plan",
+                                   add_pipeline);
+}
+
+}  // namespace
+}  // namespace abele::passes
+
+int main(int argc, char** argv) {
+  abele::passes::register_passes();
+  mlir::DialectRegistry registry;
+  registry.insert<abele::ir::AbeleDialect>();
+  abele::passes::cpu::register_kernel_dialects(registry);
+  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "Abele's pass driver\n", registry));
+}

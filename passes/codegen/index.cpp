@@ -1,0 +1,51 @@
+#include "passes/codegen/index.h"
+
+#include <functional>
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace abele::passes::codegen {
+
+namespace arith = mlir::arith;
+
+mlir::Value Index::value(ArithBuilder& b) const {
+  return value_ ? value_ : b.make<arith::ConstantOp>(b.getI64IntegerAttr(constant_));
+}
+
+template <typename Op, typename Fold>
+Index Index::combine(Index lhs, Index rhs, Fold fold) {
+  ArithBuilder* b = lhs.builder_ != nullptr ? lhs.builder_ : rhs.builder_;
+  if (b == nullptr) return fold(lhs.constant_, rhs.constant_);
+  const mlir::Value left = lhs.value(*b);
+  return {*b, b->make<Op>(left, rhs.value(*b))};
+}
+
+Index operator+(Index lhs, Index rhs) {
+  if (lhs.known() == 0) return rhs;
+  if (rhs.known() == 0) return lhs;
+  return Index::combine<arith::AddIOp>(lhs, rhs, std::plus());
+}
+
+Index operator-(Index lhs, Index rhs) {
+  return rhs.known() == 0 ? lhs : Index::combine<arith::SubIOp>(lhs, rhs, std::minus());
+}
+
+Index operator*(Index lhs, Index rhs) {
+  if (lhs.known() == 0 || rhs.known() == 1) return lhs;
+  if (rhs.known() == 0 || lhs.known() == 1) return rhs;
+  return Index::combine<arith::MulIOp>(lhs, rhs, std::multiplies());
+}
+
+Index operator/(Index lhs, int64_t rhs) {
+  return rhs == 1 ? lhs : Index::combine<arith::DivUIOp>(lhs, rhs, std::divides());
+}
+
+Index operator%(Index lhs, int64_t rhs) {
+  return rhs == 1 ? 0 : Index::combine<arith::RemUIOp>(lhs, rhs, std::modulus());
+}
+
+Index min(Index lhs, Index rhs) {
+  return Index::combine<arith::MinSIOp>(lhs, rhs, std::ranges::min);
+}
+
+}  // namespace abele::passes::codegen

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ir/ops.h"
+#include "passes/codegen/elementwise.h"
+#include "passes/codegen/pointer.h"
+#include "passes/fusion/kernel_plan.h"
+
+namespace abele::passes::codegen {
+
+/// A fusion on its way to code: what per-element code needs from the target's function around it.
+class Kernel {
+ public:
+  Kernel(ArithBuilder& builder, ir::FusionOp fusion, KernelPlan plan)
+      : b(builder), fusion(fusion), plan(std::move(plan)) {}
+  virtual ~Kernel() = default;
+
+  /// The inputs come first, then the outputs.
+  virtual Pointer buffer(unsigned position) const = 0;
+  /// Emits the report of a stray `index`, an i64, at the body's `check`-th `check_index`.
+  virtual void record_fault(int64_t check, mlir::Value index) const = 0;
+
+  Pointer input(mlir::Value argument) const {
+    return buffer(mlir::cast<mlir::BlockArgument>(argument).getArgNumber());
+  }
+  Pointer output(mlir::OpOperand& yielded) const {
+    return buffer(body().getNumArguments() + yielded.getOperandNumber());
+  }
+
+  mlir::Block& body() const { return fusion->getRegion(0).front(); }
+  /// The outputs that are computed at `level`.
+  llvm::SmallVector<mlir::OpOperand*> outputs(Level level) const;
+  /// Roughly the vector instructions that one vector of points takes, loads and stores included.
+  int64_t cost_per_vector() const;
+
+  ArithBuilder& b;
+  const ir::FusionOp fusion;
+  const KernelPlan plan;
+};
+
+}  // namespace abele::passes::codegen

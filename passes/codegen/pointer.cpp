@@ -1,0 +1,66 @@
+#include "passes/codegen/pointer.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace abele::passes::codegen {
+
+namespace arith = mlir::arith;
+namespace llvm_ir = mlir::LLVM;
+
+mlir::Type Pointer::stored_type() const {
+  return ir::is_bool(element_) ? b_->getI8Type() : register_type(element_);
+}
+
+Pointer Pointer::operator+(Index elements) const {
+  if (elements.known() == 0) return *this;
+  const mlir::Value moved = b_->make<llvm_ir::GEPOp>(address_.getType(), stored_type(), address_,
+                                                     mlir::ValueRange(elements.value(*b_)));
+  return {*b_, moved, element_};
+}
+
+mlir::Value Pointer::load(int64_t lanes, int64_t stride) const {
+  const auto type = mlir::VectorType::get(lanes, stored_type());
+  const auto read = [&](mlir::Type as, int64_t offset) {
+    return b_->make<llvm_ir::LoadOp>(as, (*this + offset).address_, ir::bytes_of(element_));
+  };
+
+  mlir::Value vector;
+  if (stride == 1 || lanes == 1) {
+    vector = read(type, 0);
+  } else if (stride == 0) {
+    vector = b_->make<mlir::vector::BroadcastOp>(type, read(stored_type(), 0));
+  } else {
+    llvm::SmallVector<mlir::Value> elements;
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      elements.push_back(read(stored_type(), lane * stride));
+    vector = b_->make<mlir::vector::FromElementsOp>(type, elements);
+  }
+
+  if (!ir::is_bool(element_)) return vector;
+  return b_->make<arith::CmpIOp>(arith::CmpIPredicate::ne, vector,
+                                 b_->splat(b_->getI8IntegerAttr(0), lanes));
+}
+
+void Pointer::store(mlir::Value vector) const {
+  if (ir::is_bool(element_)) {
+    vector =
+        b_->make<arith::ExtUIOp>(mlir::VectorType::get(lanes_of(vector), stored_type()), vector);
+  }
+  llvm_ir::StoreOp::create(*b_, vector, address_, ir::bytes_of(element_));
+}
+
+void Pointer::prefetch() const {
+  constexpr uint32_t kForReading = 0;
+  constexpr uint32_t kSecondLevel = 2;
+  constexpr uint32_t kData = 1;
+  llvm_ir::Prefetch::create(*b_, address_, kForReading, kSecondLevel, kData);
+}
+
+mlir::Value stretch(ArithBuilder& b, mlir::Value vector, int64_t lanes) {
+  if (lanes_of(vector) == lanes) return vector;
+  return b.make<mlir::vector::ShuffleOp>(vector, vector, llvm::SmallVector<int64_t>(lanes, 0));
+}
+
+}  // namespace abele::passes::codegen

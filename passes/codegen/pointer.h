@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+
+#include "passes/codegen/elementwise.h"
+#include "passes/codegen/index.h"
+
+namespace abele::passes::codegen {
+
+/// The address of an element in a kernel. It need be aligned to nothing but the element's size.
+class Pointer {
+ public:
+  /// `element` is a tensor's element type.
+  Pointer(ArithBuilder& builder, mlir::Value address, mlir::Type element)
+      : b_(&builder), address_(address), element_(element) {}
+
+  Pointer operator+(Index elements) const;
+
+  /// A vector of `lanes` elements that lie `stride` apart.
+  mlir::Value load(int64_t lanes, int64_t stride = 1) const;
+  void store(mlir::Value vector) const;
+  /// Starts to bring the cache line near, without waiting for it.
+  void prefetch() const;
+
+  mlir::Value address() const { return address_; }
+  mlir::Type element() const { return element_; }
+
+ private:
+  mlir::Type stored_type() const;
+
+  ArithBuilder* b_;
+  mlir::Value address_;
+  mlir::Type element_;
+};
+
+inline int64_t lanes_of(mlir::Value vector) {
+  return mlir::cast<mlir::VectorType>(vector.getType()).getNumElements();
+}
+
+/// `vector` if it has `lanes` lanes, or else its only lane repeated.
+mlir::Value stretch(ArithBuilder& b, mlir::Value vector, int64_t lanes);
+
+}  // namespace abele::passes::codegen

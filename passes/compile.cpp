@@ -1,0 +1,109 @@
+#include "passes/compile.h"
+
+#include <fstream>
+
+#include "llvm/Support/FormatVariadic.h"
+#include "mlir/Pass/PassInstrumentation.h"
+#include "passes/cpu/emit_kernels.h"
+#include "passes/cpu/machine_code.h"
+#include "passes/pipeline.h"
+#include "passes/serialise.h"
+
+namespace abele::passes {
+namespace {
+
+/// Saves the IR in numbered files, if a folder was given.
+class Dumper {
+ public:
+  explicit Dumper(std::optional<std::filesystem::path> folder) : folder_(std::move(folder)) {}
+
+  void save(mlir::Operation* root, llvm::StringRef stage) {
+    if (!folder_ || !status_.ok()) return;
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    root->print(stream, mlir::OpPrintingFlags().enableDebugInfo().useLocalScope());
+
+    std::error_code ignored;  // Opening the file fails too, and is reported.
+    std::filesystem::create_directories(*folder_, ignored);
+    const std::filesystem::path path =
+        *folder_ / llvm::formatv("{0,0+2}-{1}.mlir", count_++, stage).str();
+    if (!(std::ofstream(path) << text << std::endl)) {
+      status_ = absl::FailedPreconditionError("cannot write the IR to " + path.string() + ": " +
+                                              std::generic_category().message(errno));
+    }
+  }
+
+  const absl::Status& status() const { return status_; }
+
+ private:
+  std::optional<std::filesystem::path> folder_;
+  int count_ = 0;
+  absl::Status status_;
+};
+
+struct DumpAfterEachPass : mlir::PassInstrumentation {
+  explicit DumpAfterEachPass(Dumper& dumper) : dumper(dumper) {}
+
+  void runAfterPass(mlir::Pass* pass, mlir::Operation* root) override {
+    llvm::StringRef stage = pass->getArgument();
+    stage.consume_front("abele-");
+    dumper.save(root, stage);
+  }
+
+  Dumper& dumper;
+};
+
+/// Keeps MLIR's first error, which would otherwise be printed.
+class ErrorTrap {
+ public:
+  explicit ErrorTrap(mlir::MLIRContext* context)
+      : handler_(context, [this](mlir::Diagnostic& diagnostic) {
+          if (diagnostic.getSeverity() != mlir::DiagnosticSeverity::Error || !message_.empty())
+            return;
+          const std::string line = ir::describe(diagnostic.getLocation());
+          message_ = diagnostic.str() + (line.empty() ? "" : " (" + line + ")");
+        }) {}
+
+  /// The frontend has checked the program, so any failure is ours.
+  absl::Status status() const { return absl::InternalError("cannot compile: " + message_); }
+
+ private:
+  std::string message_;
+  mlir::ScopedDiagnosticHandler handler_;
+};
+
+}  // namespace
+
+absl::StatusOr<Compilation> compile(mlir::ModuleOp module, const CompileOptions& options) {
+  const absl::StatusOr<cpu::Target> target = cpu::find_target(options.target);
+  if (!target.ok()) return target.status();
+
+  const ErrorTrap errors(module.getContext());
+  mlir::OwningOpRef<mlir::ModuleOp> program = module.clone();
+  Dumper dumper(options.dump_dir);
+  dumper.save(*program, "built");
+
+  mlir::PassManager manager(module.getContext());
+  add_pipeline(manager);
+  manager.addInstrumentation(std::make_unique<DumpAfterEachPass>(dumper));
+  if (mlir::failed(manager.run(*program))) return errors.status();
+
+  DeviceCode code;
+  mlir::OwningOpRef<mlir::ModuleOp> kernels = cpu::emit_kernels(*program, *target, code);
+  if (!kernels) return errors.status();
+  dumper.save(*kernels, "kernels");
+  if (!dumper.status().ok()) return dumper.status();
+
+  Compilation compilation;
+  if (!code.symbols.empty()) {
+    absl::StatusOr<cpu::MachineCode> machine =
+        cpu::generate_machine_code(*kernels, *target, options);
+    if (!machine.ok()) return machine.status();
+    code.unit = std::move(machine->shared_object);
+    compilation.compiled_kernels = machine->compiled_kernels;
+  }
+  compilation.executable = serialise(*program, code, *target, options.num_host_transfers);
+  return compilation;
+}
+
+}  // namespace abele::passes

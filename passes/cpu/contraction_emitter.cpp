@@ -1,0 +1,237 @@
+// A register-tiled matmul with its epilogue.
+//
+// Tiles leave their sums in scratch memory. Once a row of tiles is complete, the epilogue walks it
+// as a map would, while it is still in the first-level cache. So the epilogue's code exists once,
+// whatever the tile's shape, and streams along rows.
+
+#include "passes/codegen/evaluator.h"
+#include "passes/codegen/loops.h"
+#include "passes/cpu/kernel.h"
+#include "passes/cpu/packing.h"
+#include "passes/cpu/tiling.h"
+
+namespace abele::passes::cpu {
+namespace {
+
+using codegen::Span;
+using codegen::Values;
+
+constexpr int64_t kCacheLineBytes = 64;
+/// An epilogue's buffer this large is probably not in the second-level cache.
+constexpr int64_t kMinPrefetchedBytes = 256 << 10;
+/// Unrolling hides the loop's own instructions, but only a large product repays compiling it.
+constexpr int64_t kUnrolledSteps = 4;
+constexpr int64_t kMinUnrolledWork = 1 << 20;
+
+/// What a tile reads of an operand: element i of step s is at `start + s * step + i * side`.
+struct Feed {
+  Pointer start;
+  int64_t step;
+  int64_t side;
+};
+
+class ContractionEmitter {
+ public:
+  explicit ContractionEmitter(CpuKernel& kernel)
+      : kernel_(kernel),
+        b_(kernel.b),
+        dot_(kernel.plan.dot),
+        sizes_(dot_.getSizes()),
+        tiling_(choose_tiling(dot_, kernel.target)),
+        element_(ir::element_of(dot_)),
+        sliced_(tiling_.slice < sizes_.k),
+        sums_(kernel.allocate_scratch(
+            element_, (sliced_ ? tiling_.block_rows : tiling_.tile_rows) * tiling_.block_columns)),
+        packed_lhs_(allocate_panels(tiling_.pack_lhs, tiling_.block_rows, tiling_.tile_rows)),
+        packed_rhs_(
+            allocate_panels(tiling_.pack_rhs, tiling_.block_columns, tiling_.tile_columns)) {}
+
+  void emit() {
+    const int64_t row_blocks = llvm::divideCeilSigned(sizes_.m, tiling_.block_rows);
+    const int64_t column_blocks = llvm::divideCeilSigned(sizes_.n, tiling_.block_columns);
+    const int64_t instructions = multiply_adds(sizes_, kernel_.lanes()) +
+                                 kernel_.plan.size() / kernel_.lanes() * kernel_.cost_per_vector();
+
+    // Row blocks are innermost, so that neighbouring tasks read the same part of the rhs.
+    kernel_.for_each_task(sizes_.batch * column_blocks * row_blocks, instructions, [&](Index task) {
+      const Index row_block = task % row_blocks;
+      const Index batch = sizes_.batch == 1 ? Index(0) : task / (row_blocks * column_blocks);
+      const Block block{
+          .lhs = kernel_.input(root_of(dot_.getLhs())) + batch * (sizes_.m * sizes_.k),
+          .rhs = kernel_.input(root_of(dot_.getRhs())) + batch * (sizes_.k * sizes_.n),
+          .rows_before = batch * sizes_.m,
+          .rows = Span::piece(row_block, tiling_.block_rows, sizes_.m),
+          .columns =
+              Span::piece(task / row_blocks % column_blocks, tiling_.block_columns, sizes_.n),
+          .predecessors = sliced_ ? Index(0) : min(row_block, task - kernel_.first_task())};
+      codegen::for_each(
+          b_, 0, llvm::divideCeilSigned(sizes_.k, tiling_.slice), 1,
+          [&](Index number) { emit_slice(block, Span::piece(number, tiling_.slice, sizes_.k)); });
+    });
+  }
+
+ private:
+  /// The part of the result that one task computes.
+  struct Block {
+    Pointer lhs;
+    Pointer rhs;
+    /// Rows of the result in earlier matrices of the batch.
+    Index rows_before;
+    Span rows;
+    Span columns;
+    /// Tasks just run by this thread that have left the packed rhs ready for this one.
+    Index predecessors;
+  };
+
+  std::optional<Panels> allocate_panels(bool wanted, int64_t side, int64_t width) {
+    if (!wanted) return std::nullopt;
+    return Panels{kernel_.allocate_scratch(element_, side * tiling_.slice), width, tiling_.slice};
+  }
+
+  void emit_slice(const Block& block, const Span& slice) {
+    if (packed_rhs_) {
+      codegen::if_equal(b_, block.predecessors, 0, [&] {
+        if (dot_.getTransposeRhs()) {
+          pack_rows(b_, block.rhs, slice, block.columns, *packed_rhs_, kernel_.lanes());
+        } else {
+          pack_columns(b_, block.rhs, slice, block.columns, *packed_rhs_);
+        }
+      });
+    }
+    if (packed_lhs_) pack_overlapping_columns(b_, block.lhs, slice, block.rows, *packed_lhs_);
+
+    const int64_t height = tiling_.tile_rows;
+    codegen::for_each(b_, block.rows.begin, block.rows.end, height, [&](Index row) {
+      // The last tile moves up to be whole, and repeats some rows, which the epilogue skips.
+      const Index top = sizes_.m % height == 0 ? row : min(row, sizes_.m - height);
+      const Pointer sums = sums_ + (sliced_ ? (row - block.rows.begin) * tiling_.block_columns : 0);
+      const Feed lhs = lhs_feed(block, slice, row, top);
+
+      codegen::for_each_vector(
+          b_, block.columns, tiling_.tile_columns, [&](Index column, int64_t width) {
+            codegen::if_equal(b_, slice.end, sizes_.k,
+                              [&] { prefetch_epilogue(block.rows_before + top, column, width); });
+            emit_tile(lhs, rhs_feed(block, slice, column), slice, width,
+                      sums + (column - block.columns.begin));
+          });
+      codegen::if_equal(b_, slice.end, sizes_.k, [&] {
+        codegen::for_each(b_, row, top + height, 1, [&](Index done) {
+          emit_epilogue(block, done, sums + (done - top) * tiling_.block_columns);
+        });
+      });
+    });
+  }
+
+  Feed lhs_feed(const Block& block, const Span& slice, Index row, Index top) {
+    if (packed_lhs_) return {packed_lhs_->at(row - block.rows.begin), tiling_.tile_rows, 1};
+    if (dot_.getTransposeLhs()) return {block.lhs + slice.begin * sizes_.m + top, sizes_.m, 1};
+    return {block.lhs + top * sizes_.k + slice.begin, 1, sizes_.k};
+  }
+
+  Feed rhs_feed(const Block& block, const Span& slice, Index column) const {
+    if (packed_rhs_)
+      return {packed_rhs_->at(column - block.columns.begin), tiling_.tile_columns, 1};
+    return {block.rhs + slice.begin * sizes_.n + column, sizes_.n, 1};
+  }
+
+  /// Sums one slice of a tile `width` wide in registers, and adds that to `sums`.
+  void emit_tile(const Feed& lhs, const Feed& rhs, const Span& slice, int64_t width,
+                 const Pointer& sums) {
+    struct Cell {
+      int64_t row;
+      int64_t column;
+      int64_t lanes;
+    };
+    llvm::SmallVector<Cell> cells;
+    Values zeros;
+    for (int64_t row = 0; row < tiling_.tile_rows; ++row) {
+      for (int64_t column = 0; column < width; column += kernel_.lanes()) {
+        cells.push_back({row, column, std::min(kernel_.lanes(), width - column)});
+        zeros.push_back(b_.splat(b_.getZeroAttr(element_), cells.back().lanes));
+      }
+    }
+
+    const bool unroll = sizes_.k % kUnrolledSteps == 0 &&
+                        multiply_adds(sizes_, kernel_.lanes()) >= kMinUnrolledWork;
+    const int64_t steps = unroll ? kUnrolledSteps : 1;
+    const Values totals = codegen::accumulate(
+        b_, 0, slice.end - slice.begin, steps, zeros, [&](Index first, Values partial) {
+          const Pointer left = lhs.start + first * lhs.step;
+          const Pointer right = rhs.start + first * rhs.step;
+          for (int64_t step = 0; step < steps; ++step) {
+            llvm::SmallDenseMap<int64_t, mlir::Value> factors;
+            mlir::Value scale;
+            for (auto [cell, sum] : llvm::zip_equal(cells, partial)) {
+              mlir::Value& factor = factors[cell.column];
+              if (!factor) factor = (right + (step * rhs.step + cell.column)).load(cell.lanes);
+              if (cell.column == 0)
+                scale = (left + (step * lhs.step + cell.row * lhs.side)).load(1);
+              sum = b_.multiply_add(codegen::stretch(b_, scale, cell.lanes), factor, sum);
+            }
+          }
+          return partial;
+        });
+
+    const auto for_each_total = [&](llvm::function_ref<void(const Pointer&, mlir::Value)> body) {
+      for (const auto [cell, total] : llvm::zip_equal(cells, totals)) {
+        body(sums + (cell.row * tiling_.block_columns + cell.column), total);
+      }
+    };
+    codegen::if_equal(
+        b_, slice.begin, 0,
+        [&] { for_each_total([](const Pointer& sum, mlir::Value total) { sum.store(total); }); },
+        [&] {
+          for_each_total([&](const Pointer& sum, mlir::Value total) {
+            sum.store(emit_combine(b_, ir::Reduction::sum, element_,
+                                   sum.load(codegen::lanes_of(total)), total));
+          });
+        });
+  }
+
+  /// Asks for the lines that the epilogue will touch for a tile, which then arrive while it is
+  /// summed.
+  void prefetch_epilogue(Index top, Index column, int64_t width) {
+    const auto prefetch = [&](const Pointer& buffer, mlir::Value tensor) {
+      if (ir::count_of(tensor) != kernel_.plan.size() || ir::bytes_of(tensor) < kMinPrefetchedBytes)
+        return;
+      const Pointer corner = buffer + top * sizes_.n + column;
+      const int64_t line = kCacheLineBytes / ir::bytes_of(buffer.element());
+      for (int64_t row = 0; row < tiling_.tile_rows; ++row) {
+        for (int64_t offset = 0; offset < width; offset += line)
+          (corner + (row * sizes_.n + offset)).prefetch();
+      }
+    };
+    for (const mlir::Value input : kernel_.body().getArguments()) {
+      if (input != root_of(dot_.getLhs()) && input != root_of(dot_.getRhs()))
+        prefetch(kernel_.input(input), input);
+    }
+    for (mlir::OpOperand* output : kernel_.outputs(Level::element))
+      prefetch(kernel_.output(*output), output->get());
+  }
+
+  void emit_epilogue(const Block& block, Index row, const Pointer& sums) {
+    codegen::for_each_vector(b_, block.columns, kernel_.lanes(), [&](Index column, int64_t lanes) {
+      codegen::Evaluator element(kernel_, {{block.rows_before + row, column}, lanes});
+      element.bind(dot_, (sums + (column - block.columns.begin)).load(lanes));
+      element.store_outputs();
+    });
+  }
+
+  CpuKernel& kernel_;
+  codegen::ArithBuilder& b_;
+  ir::DotOp dot_;
+  ir::DotSizes sizes_;
+  Tiling tiling_;
+  mlir::Type element_;
+  bool sliced_;
+  /// A row of tiles or, if the inner axis is sliced, a whole block.
+  Pointer sums_;
+  std::optional<Panels> packed_lhs_;
+  std::optional<Panels> packed_rhs_;
+};
+
+}  // namespace
+
+void emit_contraction(CpuKernel& kernel) { ContractionEmitter(kernel).emit(); }
+
+}  // namespace abele::passes::cpu

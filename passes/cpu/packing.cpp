@@ -1,0 +1,92 @@
+#include "passes/cpu/packing.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace abele::passes::cpu {
+namespace {
+
+using codegen::ArithBuilder;
+using codegen::Index;
+using codegen::Pointer;
+using codegen::Span;
+using codegen::Values;
+
+/// Each round swaps the off-diagonal blocks of squares half as large as in the last.
+void transpose(ArithBuilder& b, Values& rows) {
+  const auto lanes = std::ssize(rows);
+  for (int64_t block = lanes / 2; block >= 1; block /= 2) {
+    llvm::SmallVector<int64_t> upper;
+    llvm::SmallVector<int64_t> lower;
+    for (int64_t lane = 0; lane < lanes; ++lane) {
+      const bool right = (lane & block) != 0;
+      upper.push_back(right ? lanes + lane - block : lane);
+      lower.push_back(right ? lanes + lane : lane + block);
+    }
+    for (int64_t row = 0; row < lanes; ++row) {
+      if ((row & block) != 0) continue;
+      const mlir::Value top = rows[row];
+      rows[row] = b.make<mlir::vector::ShuffleOp>(top, rows[row + block], upper);
+      rows[row + block] = b.make<mlir::vector::ShuffleOp>(top, rows[row + block], lower);
+    }
+  }
+}
+
+/// Fills `vector` up to `lanes` with copies of its last lane.
+mlir::Value pad(ArithBuilder& b, mlir::Value vector, int64_t lanes) {
+  const int64_t given = codegen::lanes_of(vector);
+  if (given == lanes) return vector;
+  llvm::SmallVector<int64_t> mask;
+  for (int64_t lane = 0; lane < lanes; ++lane) mask.push_back(std::min(lane, given - 1));
+  return b.make<mlir::vector::ShuffleOp>(vector, vector, mask);
+}
+
+}  // namespace
+
+void pack_columns(ArithBuilder& b, const Pointer& matrix, const Span& slice, const Span& columns,
+                  const Panels& panels) {
+  codegen::for_each(b, slice.begin, slice.end, 1, [&](Index step) {
+    codegen::for_each_vector(b, columns, panels.width, [&](Index column, int64_t width) {
+      const mlir::Value run = (matrix + step * columns.extent + column).load(width);
+      (panels.at(column - columns.begin) + (step - slice.begin) * panels.width).store(run);
+    });
+  });
+}
+
+void pack_overlapping_columns(ArithBuilder& b, const Pointer& matrix, const Span& slice,
+                              const Span& columns, const Panels& panels) {
+  codegen::for_each(b, slice.begin, slice.end, 1, [&](Index step) {
+    codegen::for_each(b, columns.begin, columns.end, panels.width, [&](Index column) {
+      const Index first = min(column, columns.extent - panels.width);
+      const mlir::Value run = (matrix + step * columns.extent + first).load(panels.width);
+      (panels.at(column - columns.begin) + (step - slice.begin) * panels.width).store(run);
+    });
+  });
+}
+
+void pack_rows(ArithBuilder& b, const Pointer& matrix, const Span& slice, const Span& rows,
+               const Panels& panels, int64_t lanes) {
+  codegen::for_each(b, rows.begin, rows.end, lanes, [&](Index first_row) {
+    const Index offset = first_row - rows.begin;
+    const Index within = offset % panels.width;
+    const Pointer panel = panels.at(offset - within) + within;
+
+    // Past the matrix's end, its last row fills lanes that no tile reads.
+    llvm::SmallVector<Pointer> sources;
+    for (int64_t lane = 0; lane < lanes; ++lane) {
+      const Index row =
+          rows.extent % lanes == 0 ? first_row + lane : min(first_row + lane, rows.extent - 1);
+      sources.push_back(matrix + row * slice.extent);
+    }
+
+    codegen::for_each_vector(b, slice, lanes, [&](Index step, int64_t steps) {
+      Values square;
+      for (const Pointer& source : sources)
+        square.push_back(pad(b, (source + step).load(steps), lanes));
+      transpose(b, square);
+      const Pointer destination = panel + (step - slice.begin) * panels.width;
+      for (int64_t i = 0; i < steps; ++i) (destination + i * panels.width).store(square[i]);
+    });
+  });
+}
+
+}  // namespace abele::passes::cpu

@@ -1,0 +1,201 @@
+// Sweeps each row once for each stage of its dependent reductions, while it is in cache.
+//
+// If the elements of a row lie side by side, vectors run along it, and each reduction ends by
+// folding its lanes. Otherwise each lane follows a row of its own, and nothing needs folding.
+
+#include "passes/codegen/evaluator.h"
+#include "passes/codegen/loops.h"
+#include "passes/codegen/reducer.h"
+#include "passes/codegen/row_passes.h"
+#include "passes/cpu/kernel.h"
+
+namespace abele::passes::cpu {
+namespace {
+
+using codegen::Evaluator;
+using codegen::Reducer;
+using codegen::RowPass;
+using codegen::Span;
+using codegen::Values;
+
+/// Values are kept between sweeps only while a row of them stays well within the second-level
+/// cache.
+constexpr int64_t kMaxKeptElements = 1 << 14;
+/// A sweep cheaper than this waits on its accumulators unless it has several vectors of them.
+constexpr int kCheapSweep = 8;
+constexpr int64_t kCheapSweepVectors = 4;
+constexpr int64_t kCacheLineElements = 16;
+
+class RowEmitter {
+ public:
+  explicit RowEmitter(CpuKernel& kernel)
+      : kernel_(kernel),
+        b_(kernel.b),
+        outer_(kernel.plan.extents[0]),
+        length_(kernel.plan.extents[1]),
+        strided_(kernel.plan.extents.size() == 3),
+        rows_at_once_(strided_ ? std::max(kernel.lanes(), kCacheLineElements) : 1),
+        passes_(plan_row_passes(kernel, length_ * rows_at_once_ <= kMaxKeptElements)) {
+    for (const RowPass& pass : passes_) {
+      for (const mlir::Value value : pass.keeps) {
+        kept_.try_emplace(value,
+                          kernel.allocate_scratch(ir::element_of(value), length_ * rows_at_once_));
+      }
+    }
+  }
+
+  void emit() {
+    const int64_t instructions = kernel_.plan.size() /
+                                 std::min(kernel_.lanes(), kernel_.plan.extents.back()) *
+                                 kernel_.cost_per_vector();
+    strided_ ? emit_strided(instructions) : emit_contiguous(instructions);
+  }
+
+ private:
+  void emit_contiguous(int64_t instructions) {
+    const int64_t rows_per_task = kernel_.plan.rows_per_task;
+    kernel_.for_each_task(llvm::divideCeilSigned(outer_, rows_per_task), instructions,
+                          [&](Index task) {
+                            task_ = task;
+                            clear_gathered();
+                            const Span rows = Span::piece(task, rows_per_task, outer_);
+                            codegen::for_each(b_, rows.begin, rows.end, 1,
+                                              [&](Index row) { emit_rows({{row, 0}, 1}); });
+                          });
+  }
+
+  void emit_strided(int64_t instructions) {
+    const int64_t inner = kernel_.plan.extents[2];
+    const int64_t strips = llvm::divideCeilSigned(inner, rows_at_once_);
+    kernel_.for_each_task(outer_ * strips, instructions, [&](Index task) {
+      const Span strip = Span::piece(task % strips, rows_at_once_, inner);
+      codegen::for_each_vector(b_, strip, rows_at_once_, [&](Index column, int64_t lanes) {
+        emit_rows({{task / strips, 0, column}, lanes});
+      });
+    });
+  }
+
+  /// All the work for the rows that begin at `start`, one in each lane.
+  void emit_rows(const codegen::Point& start) {
+    Evaluator row(kernel_, start, Level::row);
+    for (const RowPass& pass : passes_) {
+      for (mlir::Operation* op : pass.row_values) row.get(op->getResult(0));
+      const Values results =
+          strided_ ? sweep_strided(pass, start, row) : sweep_contiguous(pass, start, row);
+      for (auto [reduce, result] : llvm::zip_equal(pass.reductions, results))
+        row.bind(reduce->getResult(0), result);
+    }
+    gather(row, Level::row, 0);
+    row.store_outputs();
+  }
+
+  llvm::SmallVector<Reducer> reducers_for(const RowPass& pass, int64_t terms) const {
+    return llvm::map_to_vector(pass.reductions,
+                               [&](ir::ReduceOp reduce) { return Reducer(b_, reduce, terms); });
+  }
+
+  /// Visits positions [begin, end) of the rows, `step` at a time, and returns the accumulators.
+  Values sweep(const RowPass& pass, llvm::ArrayRef<Reducer> reducers, codegen::Point point,
+               const Evaluator& row, int64_t begin, int64_t end, int64_t step) {
+    const Values empty = llvm::map_to_vector(
+        reducers, [&](const Reducer& reducer) { return reducer.start(point.lanes); });
+    return codegen::accumulate(
+        b_, begin, end, step, empty, [&](Index position, const Values& sums) {
+          point.indices[1] = position;
+          Evaluator element(kernel_, point, Level::element, &row);
+          const auto kept = [&](mlir::Value value) {
+            return kept_.at(value) + position * rows_at_once_;
+          };
+          for (const mlir::Value value : pass.reuses)
+            element.bind(value, kept(value).load(point.lanes));
+          for (const mlir::Value value : pass.keeps) kept(value).store(element.get(value));
+
+          Values next;
+          for (auto [reduce, reducer, sum] : llvm::zip_equal(pass.reductions, reducers, sums)) {
+            next.push_back(reducer.add(sum, element.get(reduce->getOperand(0))));
+          }
+          if (&pass == &passes_.back()) {
+            gather(element, Level::element, position);
+            element.store_outputs();
+          }
+          return next;
+        });
+  }
+
+  Values sweep_strided(const RowPass& pass, const codegen::Point& start, const Evaluator& row) {
+    const auto reducers = reducers_for(pass, length_);
+    Values sums = sweep(pass, reducers, start, row, 0, length_, 1);
+    for (auto [reducer, sum] : llvm::zip_equal(reducers, sums)) sum = reducer.finish(sum);
+    return sums;
+  }
+
+  Values sweep_contiguous(const RowPass& pass, const codegen::Point& start, const Evaluator& row) {
+    const int64_t wide = kCheapSweepVectors * kernel_.lanes();
+    const bool go_wide = !pass.reductions.empty() && pass.cost < kCheapSweep && length_ >= 2 * wide;
+    const int64_t lanes = go_wide ? wide : kernel_.lanes();
+    const auto reducers = reducers_for(pass, length_ / lanes);
+
+    Values totals(reducers.size());
+    const auto cover = [&](int64_t begin, int64_t end, int64_t step) {
+      if (begin == end) return;
+      const Values sums = sweep(pass, reducers, {start.indices, step}, row, begin, end, step);
+      for (auto [reducer, sum, total] : llvm::zip_equal(reducers, sums, totals)) {
+        const mlir::Value folded = reducer.fold_lanes(sum);
+        total = total ? reducer.combine(total, folded) : folded;
+      }
+    };
+    const int64_t tail = length_ % lanes;
+    cover(0, length_ - tail, lanes);
+    cover(length_ - tail, length_, tail);
+    for (auto [reducer, total] : llvm::zip_equal(reducers, totals)) total = reducer.finish(total);
+    return totals;
+  }
+
+  /// Calls `body` for each output that gathers values of `level` across rows, with this task's part
+  /// of it, which is also its accumulator.
+  void for_each_gathered(Level level,
+                         llvm::function_ref<void(mlir::Value, const Reducer&, Pointer)> body) {
+    for (mlir::OpOperand* output : kernel_.outputs(Level::across_rows)) {
+      mlir::Operation* op = output->get().getDefiningOp();
+      if (kernel_.plan.operand_level(op) != level) continue;
+      body(op->getOperand(0), Reducer(b_, op, 1),
+           kernel_.output(*output) + task_ * width_at(level));
+    }
+  }
+
+  int64_t width_at(Level level) const { return level == Level::element ? length_ : 1; }
+
+  void clear_gathered() {
+    for (const Level level : {Level::element, Level::row}) {
+      for_each_gathered(level, [&](mlir::Value, const Reducer& reducer, Pointer sums) {
+        codegen::for_each_vector(
+            b_, Span::whole(width_at(level)), kernel_.lanes(),
+            [&](Index column, int64_t lanes) { (sums + column).store(reducer.start(lanes)); });
+      });
+    }
+  }
+
+  void gather(Evaluator& at, Level level, Index column) {
+    for_each_gathered(level, [&](mlir::Value input, const Reducer& reducer, Pointer sums) {
+      const mlir::Value term = at.get(input);
+      const Pointer sum = sums + column;
+      sum.store(reducer.add(sum.load(codegen::lanes_of(term)), term));
+    });
+  }
+
+  CpuKernel& kernel_;
+  codegen::ArithBuilder& b_;
+  int64_t outer_;
+  int64_t length_;
+  bool strided_;
+  int64_t rows_at_once_;
+  std::vector<RowPass> passes_;
+  llvm::DenseMap<mlir::Value, Pointer> kept_;
+  Index task_ = 0;
+};
+
+}  // namespace
+
+void emit_row(CpuKernel& kernel) { RowEmitter(kernel).emit(); }
+
+}  // namespace abele::passes::cpu
