@@ -81,14 +81,15 @@ CallInputs collect_arguments([[maybe_unused]] Location where, const Args&... arg
   return call;
 }
 
-/// The outputs of `site`. Throws ValueError unless there are `count`, not counting any that
-/// autodiff appended.
-ABELE_API std::vector<Tensor> expect_outputs(const CallSiteInfo& site, std::size_t count,
-                                             Location where);
+/// Throws ValueError unless `graph` has `count` outputs, apart from any that autodiff appended.
+ABELE_API void expect_outputs(const Located<Graph>& graph, std::size_t count);
+
+/// The outputs of `site` that autodiff did not append.
+ABELE_API std::vector<Tensor> declared_outputs(const CallSiteInfo& site);
 
 template <std::size_t N>
-std::array<Tensor, N> unpack_outputs(const CallSiteInfo& site, Location where) {
-  const std::vector<Tensor> outputs = expect_outputs(site, N, where);
+std::array<Tensor, N> unpack_outputs(const CallSiteInfo& site) {
+  const std::vector<Tensor> outputs = declared_outputs(site);
   return [&]<std::size_t... I>(std::index_sequence<I...>) {
     return std::array<Tensor, N>{outputs[I]...};
   }(std::make_index_sequence<N>());
@@ -120,7 +121,8 @@ std::vector<Tensor> call(const Located<Graph>& graph, const Args&... args) {
 
 template <std::size_t N, typename... Args>
 std::array<Tensor, N> call(const Located<Graph>& graph, const Args&... args) {
-  return detail::unpack_outputs<N>(call_with_info(graph, args...), graph.where);
+  detail::expect_outputs(graph, N);
+  return detail::unpack_outputs<N>(call_with_info(graph, args...));
 }
 
 template <typename... Args>
@@ -138,7 +140,8 @@ std::vector<Tensor> repeat(const Located<Graph>& graph, std::int64_t repeat_coun
 template <std::size_t N, typename... Args>
 std::array<Tensor, N> repeat(const Located<Graph>& graph, std::int64_t repeat_count,
                              const Args&... args) {
-  return detail::unpack_outputs<N>(repeat_with_info(graph, repeat_count, args...), graph.where);
+  detail::expect_outputs(graph, N);
+  return detail::unpack_outputs<N>(repeat_with_info(graph, repeat_count, args...));
 }
 
 }  // namespace ops

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "abele/graph.h"
+#include "frontend/errors.h"
+
+// What this thread is building.
+namespace abele::detail {
+
+/// Throws RuntimeError if there is none.
+Graph current_graph(const Blame& blame);
+
+/// The name scopes, then `name` or else the default name.
+std::string scoped_name(const std::optional<std::string>& name = {});
+
+}  // namespace abele::detail

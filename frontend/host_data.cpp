@@ -1,0 +1,83 @@
+#include "frontend/host_data.h"
+
+#include <cmath>
+#include <cstring>
+#include <variant>
+
+#include "ir/types.h"
+#include "llvm/ADT/APFloat.h"
+#include "llvm/ADT/APSInt.h"
+
+namespace abele::detail {
+namespace {
+
+bool in_range(double number, DType dtype) {
+  if (dtype == bool_) return number == 0 || number == 1;
+  if (is_floating_point(dtype)) {
+    return !std::isfinite(number) || std::isfinite(static_cast<float>(number));
+  }
+  llvm::APSInt integer(8 * size_of(dtype), !is_signed(dtype));
+  bool is_exact = false;
+  return llvm::APFloat(number).convertToInteger(integer, llvm::APFloat::rmTowardZero, &is_exact) !=
+         llvm::APFloat::opInvalidOp;
+}
+
+std::string spelling(double number) {
+  llvm::SmallString<32> text;
+  llvm::APFloat(number).toString(text, /*FormatPrecision=*/15);
+  return std::string(text);
+}
+
+}  // namespace
+
+HostArray array_of(Number number) {
+  return std::visit([](auto value) { return HostArray::scalar(value); }, number.value());
+}
+
+HostArray array_of(const Operand& operand) {
+  const auto* number = std::get_if<Number>(&operand.value);
+  return number != nullptr ? array_of(*number) : HostArray(std::get<HostView>(operand.value));
+}
+
+HostArray converted(const Blame& blame, const HostView& data, DType dtype) {
+  try {
+    return {data, dtype};
+  } catch (const ValueError& error) {
+    blame.fail<ValueError>("{0}", error.what());
+  }
+}
+
+HostArray fitted(const Blame& blame, const HostView& data, DType dtype) {
+  // Integers are left to `converted`, since doubles cannot tell the largest ones apart.
+  if (data.dtype() != dtype && (is_floating_point(data.dtype()) || dtype == bool_)) {
+    const HostArray numbers(data, float64);
+    for (const double number : numbers.span<double>()) {
+      if (!is_floating_point(dtype) && std::isfinite(number) && std::trunc(number) != number) {
+        blame.fail<TypeError>("{0} is fractional, but the tensor is {1}; cast the tensor first",
+                              spelling(number), name_of(dtype));
+      }
+      if (!in_range(number, dtype)) {
+        blame.fail<ValueError>("{0} does not fit in {1}", spelling(number), name_of(dtype));
+      }
+    }
+  }
+  return converted(blame, data, dtype);
+}
+
+mlir::TypedAttr sole_value(const HostArray& data, mlir::Type element) {
+  const std::size_t width = size_of(data.dtype());
+  llvm::APInt bits(8 * width, 0);
+  if (data.size() != 0) {
+    // The elements are all alike just if the array equals itself shifted by one.
+    const auto* bytes = static_cast<const std::uint8_t*>(data.data());
+    if (std::memcmp(bytes, bytes + width, data.byte_size() - width) != 0) return {};
+    llvm::LoadIntFromMemory(bits, bytes, width);
+  }
+  if (auto real = mlir::dyn_cast<mlir::FloatType>(element)) {
+    return mlir::FloatAttr::get(real, llvm::APFloat(real.getFloatSemantics(), bits));
+  }
+  if (ir::is_bool(element)) return mlir::BoolAttr::get(element.getContext(), !bits.isZero());
+  return mlir::IntegerAttr::get(element, bits);
+}
+
+}  // namespace abele::detail

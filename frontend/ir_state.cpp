@@ -1,0 +1,205 @@
+#include "frontend/ir_state.h"
+
+#include <atomic>
+#include <utility>
+
+#include "ir/builder.h"
+
+namespace abele::detail {
+namespace {
+
+std::atomic<std::uint64_t> next_ir_id;
+
+template <typename Row>
+Index push(std::deque<Row>& table, Row row) {
+  table.push_back(std::move(row));
+  return static_cast<Index>(table.size() - 1);
+}
+
+}  // namespace
+
+std::string UniqueNames::claim(const std::string& wanted, std::string_view separator) {
+  const auto [entry, is_free] = next_suffix_.try_emplace(wanted, 0);
+  if (is_free) return wanted;
+  // Unlike the iterator, the entry itself stays put when the map grows.
+  unsigned& suffix = entry->second;
+  while (true) {
+    std::string name = llvm::formatv("{0}{1}{2}", wanted, separator, suffix++);
+    if (next_suffix_.try_emplace(name, 0).second) return name;
+  }
+}
+
+IrState::IrState()
+    : id(next_ir_id++),
+      context_(mlir::MLIRContext::Threading::DISABLED),
+      module_(mlir::ModuleOp::create(mlir::UnknownLoc::get(&context_))),
+      symbols_(*module_) {
+  context_.loadDialect<ir::AbeleDialect>();
+  add_program("main", module_->getLoc());
+}
+
+mlir::Location IrState::location(Location where) {
+  if (where.file.empty()) return mlir::UnknownLoc::get(&context_);
+  return mlir::FileLineColLoc::get(&context_, where.file, where.line, /*column=*/0);
+}
+
+Index IrState::add_graph(const std::string& stem, const std::string& name, ir::GraphOp op) {
+  op.setSymName(name);
+  declare(op);
+  GraphRow row;
+  row.op = op;
+  row.stem = stem;
+  row.name = name;
+  return graph_by_op_[op] = push(graphs, std::move(row));
+}
+
+Index IrState::add_program(const std::string& name, mlir::Location location) {
+  ir::Builder b(location, &context_);
+  auto op = ir::GraphOp::create(b, name);
+  op.setProgram(name);
+  return programs.emplace_back(add_graph(name, name, op));
+}
+
+Index IrState::add_subgraph(const std::string& stem, ir::GraphOp op) {
+  const std::size_t number = graphs.size() - programs.size();
+  return add_graph(stem, llvm::formatv("{0}_subgraph({1})", stem, number), op);
+}
+
+bool IrState::has_program(std::string_view name) const {
+  return llvm::any_of(programs, [&](Index program) { return graphs[program].name == name; });
+}
+
+Index IrState::add_row(TensorRow row, const std::string& name) {
+  GraphRow& graph = graphs[row.graph];
+  row.id = tensor_ids_.claim(graph.prefix() + name, "__t");
+  const Index index = graph.tensors.emplace_back(push(tensors, std::move(row)));
+  return tensor_by_id_[tensors[index].id] = index;
+}
+
+Index IrState::add_tensor(Index graph, mlir::Value value, const std::string& name) {
+  const Index index = add_row({.graph = graph, .type = ir::type_of(value), .value = value}, name);
+  return tensor_by_value_[value] = index;
+}
+
+Index IrState::add_variable(Index program, ir::TensorType type, const std::string& name,
+                            HostArray data, mlir::Location location) {
+  const Index index = add_row({.graph = program,
+                               .role = TensorRow::Role::variable,
+                               .type = type,
+                               .data = std::make_shared<const HostArray>(std::move(data))},
+                              name);
+  ir::Builder b(location, &context_);
+  tensors[index].symbol = declare(ir::VariableOp::create(b, tensors[index].id, type));
+  return index;
+}
+
+Index IrState::add_constant(Index graph, mlir::Value value, const std::string& name,
+                            HostArray data) {
+  const Index index = add_tensor(graph, value, name);
+  TensorRow& row = tensors[index];
+  row.role = TensorRow::Role::constant;
+  row.data = std::make_shared<const HostArray>(std::move(data));
+  if (auto read = value.getDefiningOp<ir::ReadOp>()) {
+    ir::Builder b(value.getLoc(), &context_);
+    row.symbol = declare(ir::VariableOp::create(b, row.id, row.type, /*constant=*/true));
+    read.setVariable(row.symbol);
+  }
+  return index;
+}
+
+Index IrState::tensor_of(Index graph, mlir::Value value) {
+  const auto found = tensor_by_value_.find(value);
+  return found != tensor_by_value_.end() ? found->second : add_tensor(graph, value, kDefaultName);
+}
+
+std::optional<Index> IrState::find_tensor(std::string_view id) const {
+  const auto found = tensor_by_id_.find(id);
+  return found != tensor_by_id_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+std::string IrState::name_of(Index tensor) const {
+  const TensorRow& row = tensors[tensor];
+  return row.id.substr(graphs[row.graph].prefix().size());
+}
+
+Index IrState::add_input(Index graph, mlir::BlockArgument argument, const std::string& name) {
+  const Index index = graphs[graph].inputs.emplace_back(add_tensor(graph, argument, name));
+  tensors[index].as_input = argument.getArgNumber();
+  return index;
+}
+
+unsigned IrState::note_output(Index graph, Index tensor) {
+  const unsigned position = graphs[graph].outputs.size();
+  graphs[graph].outputs.push_back(tensor);
+  if (!tensors[tensor].as_output) tensors[tensor].as_output = position;
+  return position;
+}
+
+void IrState::append_outputs(Index graph, llvm::ArrayRef<Index> outputs) {
+  GraphRow& row = graphs[graph];
+  llvm::SmallVector<mlir::Value> values;
+  for (const Index output : outputs) {
+    note_output(graph, output);
+    values.push_back(tensors[output].value);
+  }
+  // All at once, since the context keeps every function type that it has ever made.
+  ir::ReturnOp end = row.op.getReturn();
+  end.getValuesMutable().append(values);
+  row.op.setType(row.op.getFunctionType().clone(row.op.getArgumentTypes(), end.getOperandTypes()));
+  for (const Index site : row.sites) grow(sites[site]);
+}
+
+void IrState::grow(SiteRow& site) {
+  auto call = mlir::dyn_cast<ir::CallOp>(site.op);
+  if (!call) return;
+  for (const mlir::Value result : call.getResults()) tensor_by_value_.erase(result);
+  site.op = ir::grow_call(call, graphs[site.callee].op);
+  for (const auto [output, result] : llvm::zip(site.outputs, site.op->getResults())) {
+    tensors[output].value = result;
+    tensor_by_value_[result] = output;
+  }
+  for (const mlir::Value result : site.op->getResults().drop_front(site.outputs.size())) {
+    site.outputs.push_back(add_tensor(site.caller, result, kDefaultName));
+  }
+}
+
+llvm::DenseMap<Index, int> IrState::depths_after_call(Index caller, Index callee) const {
+  llvm::DenseMap<Index, int> depths;
+  llvm::SmallVector<std::pair<Index, int>> pending{{caller, graphs[callee].depth + 1}};
+  while (!pending.empty()) {
+    const auto [graph, depth] = pending.pop_back_val();
+    if (depth <= depths.lookup_or(graph, graphs[graph].depth)) continue;
+    depths[graph] = depth;
+    if (depth > kMaxCallDepth) break;
+    for (const Index above : graphs[graph].callers) pending.emplace_back(above, depth + 1);
+  }
+  return depths;
+}
+
+void IrState::check_call(const Blame& blame, Index caller, Index callee) const {
+  const llvm::DenseMap<Index, int> depths = depths_after_call(caller, callee);
+  // Only a graph that reaches the caller gets deeper.
+  if (depths.contains(callee)) {
+    blame.fail<ValueError>("calling '{0}' from '{1}' would be recursive", graphs[callee].name,
+                           graphs[caller].name);
+  }
+  if (llvm::is_contained(depths.values(), kMaxCallDepth + 1)) {
+    blame.fail<ValueError>("calling '{0}' from '{1}' would nest calls more than {2} deep",
+                           graphs[callee].name, graphs[caller].name, kMaxCallDepth);
+  }
+}
+
+Index IrState::add_site(Index caller, Index callee, mlir::Operation* op, std::vector<Index> inputs,
+                        const std::string& output_name) {
+  for (const auto& [graph, depth] : depths_after_call(caller, callee)) graphs[graph].depth = depth;
+  graphs[caller].callees.insert(callee);
+  graphs[callee].callers.insert(caller);
+
+  SiteRow site{.op = op, .caller = caller, .callee = callee, .inputs = std::move(inputs)};
+  for (const mlir::Value result : op->getResults()) {
+    site.outputs.push_back(add_tensor(caller, result, output_name));
+  }
+  return graphs[callee].sites.emplace_back(push(sites, std::move(site)));
+}
+
+}  // namespace abele::detail

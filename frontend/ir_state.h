@@ -1,0 +1,200 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "abele/graph.h"
+#include "abele/handle.h"
+#include "abele/host_array.h"
+#include "abele/ops/call.h"
+#include "abele/streams.h"
+#include "abele/tensor.h"
+#include "frontend/errors.h"
+#include "ir/ops.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace abele::detail {
+
+/// A position in one of the tables of an IrState.
+using Index = std::uint32_t;
+
+inline constexpr Index kMainGraph = 0;
+/// The longest chain of calls. Passes recurse along it, so it bounds their stacks.
+inline constexpr int kMaxCallDepth = 64;
+
+struct TensorRow {
+  enum class Role : std::uint8_t { value, variable, constant };
+
+  Index graph;
+  Role role = Role::value;
+  std::string id;
+  ir::TensorType type;
+  /// Null for a variable, which has a value in each program that uses it.
+  mlir::Value value;
+  /// Of its `abele.variable`, if it has one.
+  mlir::StringAttr symbol;
+  /// Of a variable or a constant.
+  std::shared_ptr<const HostArray> data;
+  /// Its position among the inputs of its graph, and its first among the outputs.
+  std::optional<unsigned> as_input;
+  std::optional<unsigned> as_output;
+};
+
+struct GraphRow {
+  ir::GraphOp op;
+  /// As the user gave it.
+  std::string stem;
+  std::string name;
+  std::vector<Index> tensors;
+  std::vector<Index> inputs;
+  std::vector<Index> outputs;
+  /// The positions of the outputs that autodiff did not append.
+  std::vector<std::int64_t> declared_outputs;
+  llvm::SetVector<std::int64_t> by_reference;
+  /// The sites that call this graph.
+  std::vector<Index> sites;
+  llvm::SetVector<Index> callers;
+  llvm::SetVector<Index> callees;
+  /// The longest chain of calls that starts here.
+  int depth = 0;
+  /// The streams that its own ops use.
+  llvm::SetVector<Index> streams;
+  /// Its `variable_ref` for each variable's symbol.
+  llvm::DenseMap<mlir::StringAttr, mlir::Value> variable_refs;
+
+  bool is_program() const { return static_cast<bool>(ir::GraphOp(op).getProgramAttr()); }
+  /// What the ids of its tensors begin with. Programs have none, and so share their names.
+  std::string prefix() const { return is_program() ? "" : name + "/"; }
+};
+
+struct StreamRow {
+  ir::StreamOp op;
+  std::string name;
+};
+
+/// A `call` or a `repeat`.
+struct SiteRow {
+  mlir::Operation* op;
+  Index caller;
+  Index callee;
+  std::vector<Index> inputs;
+  std::vector<Index> outputs;
+};
+
+/// Hands out names that differ, in constant time however often one is asked for.
+class UniqueNames {
+ public:
+  bool contains(std::string_view name) const { return next_suffix_.contains(name); }
+  /// `wanted` if it is free, and otherwise `wanted`, `separator` and a number.
+  std::string claim(const std::string& wanted, std::string_view separator);
+
+ private:
+  llvm::StringMap<unsigned> next_suffix_;
+};
+
+/// All that an Ir holds: the module, and the tables that handles index. Handles go through the
+/// tables because a call that grows is a new op with new values. Rows never move.
+class IrState : public std::enable_shared_from_this<IrState> {
+ public:
+  IrState();
+
+  mlir::MLIRContext* context() { return &context_; }
+  mlir::ModuleOp module() const { return *module_; }
+  const mlir::SymbolTable& symbols() const { return symbols_; }
+  mlir::Location location(Location where);
+
+  /// The public object for a row.
+  template <typename Object>
+  Object wrap(Index index) {
+    return Object(Handle(shared_from_this(), index));
+  }
+
+  template <typename Object, typename Indices>
+  std::vector<Object> wrap_all(const Indices& indices) {
+    std::vector<Object> objects;
+    objects.reserve(indices.size());
+    for (const Index index : indices) objects.push_back(wrap<Object>(index));
+    return objects;
+  }
+
+  /// Moves a declaration into the module. If its name is taken, it gets another.
+  mlir::StringAttr declare(mlir::Operation* op) { return symbols_.insert(op); }
+
+  Index add_program(const std::string& name, mlir::Location location);
+  Index add_subgraph(const std::string& stem, ir::GraphOp op);
+  Index index_of(ir::GraphOp graph) const { return graph_by_op_.at(graph); }
+  bool has_program(std::string_view name) const;
+
+  Index add_tensor(Index graph, mlir::Value value, const std::string& name);
+  Index add_variable(Index program, ir::TensorType type, const std::string& name, HostArray data,
+                     mlir::Location location);
+  /// Makes `value`, of an `abele.constant` or an `abele.read` that lacks its symbol, a constant.
+  Index add_constant(Index graph, mlir::Value value, const std::string& name, HostArray data);
+  bool has_tensor(mlir::Value value) const { return tensor_by_value_.contains(value); }
+  /// The tensor of `value`, which gets one if it has none.
+  Index tensor_of(Index graph, mlir::Value value);
+  std::optional<Index> find_tensor(std::string_view id) const;
+  std::string name_of(Index tensor) const;
+
+  /// Records an argument that the graph's block has already.
+  Index add_input(Index graph, mlir::BlockArgument argument, const std::string& name);
+  /// Records the next output, which the graph's `return` has already, and gives its position.
+  unsigned note_output(Index graph, Index tensor);
+  /// Appends to the outputs of `graph`, and to the results of its calls.
+  void append_outputs(Index graph, llvm::ArrayRef<Index> outputs);
+
+  /// Throws ValueError if such a call would recurse or nest too deeply.
+  void check_call(const Blame& blame, Index caller, Index callee) const;
+  Index add_site(Index caller, Index callee, mlir::Operation* op, std::vector<Index> inputs,
+                 const std::string& output_name);
+
+  const std::uint64_t id;
+  std::int64_t num_host_transfers = 1;
+  std::deque<TensorRow> tensors;
+  std::deque<GraphRow> graphs;
+  std::deque<StreamRow> streams;
+  std::deque<SiteRow> sites;
+  std::vector<Index> programs;
+  UniqueNames stream_names;
+
+ private:
+  Index add_graph(const std::string& stem, const std::string& name, ir::GraphOp op);
+  Index add_row(TensorRow row, const std::string& name);
+  void grow(SiteRow& site);
+  /// The new depth of each graph that would get deeper. It stops at the first above the limit.
+  llvm::DenseMap<Index, int> depths_after_call(Index caller, Index callee) const;
+
+  mlir::MLIRContext context_;
+  mlir::OwningOpRef<mlir::ModuleOp> module_;
+  mlir::SymbolTable symbols_;
+  UniqueNames tensor_ids_;
+  llvm::DenseMap<llvm::StringRef, Index> tensor_by_id_;
+  llvm::DenseMap<mlir::Value, Index> tensor_by_value_;
+  llvm::DenseMap<mlir::Operation*, Index> graph_by_op_;
+};
+
+inline constexpr const char* kDefaultName = "t";
+
+inline TensorRow& row_of(const Tensor& tensor) {
+  return tensor.handle().ir()->tensors[tensor.handle().index()];
+}
+
+inline GraphRow& row_of(const Graph& graph) {
+  return graph.handle().ir()->graphs[graph.handle().index()];
+}
+
+inline SiteRow& row_of(const CallSiteInfo& site) {
+  return site.handle().ir()->sites[site.handle().index()];
+}
+
+inline StreamRow& row_of(const Stream& stream) {
+  return stream.handle().ir()->streams[stream.handle().index()];
+}
+
+}  // namespace abele::detail

@@ -1,0 +1,164 @@
+#include "frontend/op_builder.h"
+
+#include <algorithm>
+#include <utility>
+#include <variant>
+
+#include "frontend/current.h"
+#include "frontend/host_data.h"
+
+namespace abele::detail {
+
+OpBuilder::OpBuilder(std::string_view function, Location where)
+    : OpBuilder({function, where}, current_graph({function, where})) {}
+
+OpBuilder::OpBuilder(const Blame& blame, const Graph& graph)
+    : ir::Builder(graph.handle().ir()->location(blame.where), row_of(graph).op.getReturn()),
+      Blame(blame),
+      graph_(graph),
+      last_kept_(getInsertionPoint()->getPrevNode()) {}
+
+OpBuilder::~OpBuilder() {
+  if (committed_) return;
+  mlir::Operation& end = *getInsertionPoint();
+  while (end.getPrevNode() != last_kept_) {
+    if (auto ref = mlir::dyn_cast<ir::VariableRefOp>(end.getPrevNode())) {
+      row_of(graph_).variable_refs.erase(ref.getVariableAttr().getAttr());
+    }
+    end.getPrevNode()->erase();
+  }
+}
+
+ir::Term OpBuilder::use(const Tensor& tensor, Accepts accepts) {
+  if (tensor.handle().ir() != graph_.handle().ir()) {
+    fail<ValueError>("tensor '{0}' belongs to another Ir", tensor.id());
+  }
+  if (!graph_.contains(tensor)) {
+    fail<ValueError>("tensor '{0}' belongs to graph '{1}', not to the current graph '{2}'{3}",
+                     tensor.name(), tensor.graph().name(), graph_.name(),
+                     graph_.is_program() ? "" : "; pass it as an input");
+  }
+  const TensorRow& row = row_of(tensor);
+  const ir::Term value = tensor.is_variable() ? variable_ref(row) : term(row.value);
+  require(value, accepts);
+  return value;
+}
+
+ir::Term OpBuilder::variable_ref(const TensorRow& variable) {
+  mlir::Value& ref = row_of(graph_).variable_refs[variable.symbol];
+  if (!ref) ref = make<ir::VariableRefOp>(variable.type, variable.symbol.getValue());
+  return term(ref);
+}
+
+ir::Term OpBuilder::use(const Operand& operand, DType dtype) {
+  if (const auto* tensor = std::get_if<Tensor>(&operand.value)) return use(*tensor);
+  return add_constant(fitted(*this, array_of(operand), dtype));
+}
+
+ir::Term OpBuilder::add_constant(HostArray data, const std::optional<std::string>& name) {
+  const ir::TensorType result = type(data.shape(), data.dtype());
+  const mlir::TypedAttr number = sole_value(data, result.getElementType());
+  // The symbol is declared on commit.
+  const ir::Term value =
+      number ? make<ir::ConstantOp>(result, number) : make<ir::ReadOp>(result, "");
+  constants_.push_back({value, scoped_name(name), std::move(data)});
+  return value;
+}
+
+ir::Term OpBuilder::filled(mlir::Value like, const HostView& number) {
+  const HostArray data = fitted(*this, number, dtype_in(like.getType()));
+  return make<ir::ConstantOp>(like.getType(), sole_value(data, ir::element_of(like)));
+}
+
+ir::TensorType OpBuilder::type(llvm::ArrayRef<std::int64_t> shape, DType dtype) {
+  return checked_type(*this, getContext(), shape, dtype);
+}
+
+void OpBuilder::require(mlir::Value value, Accepts accepts) const {
+  const DType dtype = dtype_in(value.getType());
+  const auto expect = [&](bool fits, std::string_view kind) {
+    if (!fits) fail<TypeError>("expected {0} tensor, got {1}", kind, describe(value));
+  };
+  switch (accepts) {
+    case Accepts::anything: break;
+    case Accepts::numbers: expect(dtype != bool_, "a numeric"); break;
+    case Accepts::integers: expect(is_int(dtype), "an integer"); break;
+    case Accepts::floats: expect(is_floating_point(dtype), "a floating-point"); break;
+  }
+}
+
+void OpBuilder::require_same_dtype(mlir::Value lhs, mlir::Value rhs) const {
+  if (ir::element_of(lhs) != ir::element_of(rhs)) {
+    fail<TypeError>("dtypes differ: lhs {0}, rhs {1}; cast one of them", describe(lhs),
+                    describe(rhs));
+  }
+}
+
+std::int64_t OpBuilder::resolve_axis(mlir::Value value, std::int64_t axis) const {
+  const std::int64_t rank = ir::rank_of(value);
+  if (axis < -rank || axis >= rank) {
+    fail<ValueError>("axis {0} is out of range for {1}", axis, describe(value));
+  }
+  return axis < 0 ? axis + rank : axis;
+}
+
+Axes OpBuilder::resolve_axes(mlir::Value value, const Axes& axes) const {
+  Axes resolved;
+  for (const std::int64_t given : axes) {
+    const std::int64_t axis = resolve_axis(value, given);
+    if (llvm::is_contained(resolved, axis)) {
+      fail<ValueError>("axes {0} name axis {1} of {2} twice", to_string(axes), axis,
+                       describe(value));
+    }
+    resolved.push_back(axis);
+  }
+  return resolved;
+}
+
+Shape OpBuilder::common_shape(mlir::Value lhs, mlir::Value rhs, std::size_t ignored) const {
+  const bool lhs_is_longer = ir::rank_of(lhs) >= ir::rank_of(rhs);
+  Shape shape = ir::shape_of(lhs_is_longer ? lhs : rhs).drop_back(ignored);
+  const auto shorter = ir::shape_of(lhs_is_longer ? rhs : lhs).drop_back(ignored);
+  for (const auto [size, other] : llvm::zip(llvm::reverse(shape), llvm::reverse(shorter))) {
+    if (size == 1) size = other;
+    if (other != 1 && other != size) {
+      fail<ValueError>("shapes do not broadcast: lhs {0}, rhs {1}", describe(lhs), describe(rhs));
+    }
+  }
+  return shape;
+}
+
+ir::Term OpBuilder::expand(mlir::Value value, llvm::ArrayRef<std::int64_t> shape) {
+  return broadcast_to(value, type(shape, dtype_in(value.getType())).getShape());
+}
+
+void OpBuilder::assign(mlir::Value target, mlir::Value value) {
+  if (target.getType() != value.getType()) {
+    fail<ValueError>("cannot write {0} in place to {1}", describe(value), describe(target));
+  }
+  ir::AssignOp::create(*this, target, value);
+}
+
+void OpBuilder::commit() {
+  for (Constant& constant : std::exchange(constants_, {})) {
+    state().add_constant(graph_.handle().index(), constant.value, constant.name,
+                         std::move(constant.data));
+  }
+  committed_ = true;
+}
+
+Tensor OpBuilder::finish(mlir::Value value, const std::optional<std::string>& name) {
+  commit();
+  if (state().has_tensor(value) || value.getDefiningOp<ir::VariableRefOp>()) {
+    value = make<ir::CopyOp>(value);
+  }
+  return state().wrap<Tensor>(
+      state().add_tensor(graph_.handle().index(), value, scoped_name(name)));
+}
+
+Tensor OpBuilder::finish_in_place(mlir::Value target, mlir::Value value) {
+  assign(target, value);
+  return finish(make<ir::ViewOp>(target.getType(), target, mlir::DenseI64ArrayAttr()));
+}
+
+}  // namespace abele::detail

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "abele/graph.h"
+#include "abele/tensor.h"
+#include "frontend/errors.h"
+#include "frontend/ir_state.h"
+#include "frontend/types.h"
+#include "ir/builder.h"
+
+namespace abele::detail {
+
+/// The dtypes that an op takes.
+enum class Accepts : std::uint8_t { anything, numbers, integers, floats };
+
+/// Appends what one call of the user's makes to the current graph, as a transaction: unless it
+/// ends in `commit` or one of the methods that return a Tensor, it leaves no trace.
+class OpBuilder : public ir::Builder, public Blame {
+ public:
+  OpBuilder(std::string_view function, Location where);
+  OpBuilder(const OpBuilder&) = delete;
+  OpBuilder& operator=(const OpBuilder&) = delete;
+  ~OpBuilder();
+
+  IrState& state() const { return *graph_.handle().ir(); }
+  const Graph& graph() const { return graph_; }
+
+  /// The value of `tensor`, which must belong to the current graph.
+  ir::Term use(const Tensor& tensor, Accepts accepts = Accepts::anything);
+  /// The same, or for host data a new constant of `dtype`.
+  ir::Term use(const Operand& operand, DType dtype);
+  ir::Term add_constant(HostArray data, const std::optional<std::string>& name = {});
+  /// `number`, which has one element and must fit, in every element of a tensor like `like`.
+  ir::Term filled(mlir::Value like, const HostView& number);
+
+  ir::TensorType type(llvm::ArrayRef<std::int64_t> shape, DType dtype);
+  void require(mlir::Value value, Accepts accepts) const;
+  void require_same_dtype(mlir::Value lhs, mlir::Value rhs) const;
+  /// `axis` of `value`, counted from the front.
+  std::int64_t resolve_axis(mlir::Value value, std::int64_t axis) const;
+  /// The same for several axes, which must differ.
+  Axes resolve_axes(mlir::Value value, const Axes& axes) const;
+  /// The shape to which both broadcast, less the last `ignored` axes of each.
+  Shape common_shape(mlir::Value lhs, mlir::Value rhs, std::size_t ignored = 0) const;
+  /// As `broadcast_to`, but the result must be within the limits on size.
+  ir::Term expand(mlir::Value value, llvm::ArrayRef<std::int64_t> shape);
+
+  /// Overwrites the storage of `target`.
+  void assign(mlir::Value target, mlir::Value value);
+
+  void commit();
+  /// A tensor with storage of its own, unless `value` is a view.
+  Tensor finish(mlir::Value value, const std::optional<std::string>& name = {});
+  /// Writes `value` to `target`, and returns an alias of it.
+  Tensor finish_in_place(mlir::Value target, mlir::Value value);
+
+ private:
+  struct Constant {
+    mlir::Value value;
+    std::string name;
+    HostArray data;
+  };
+
+  OpBuilder(const Blame& blame, const Graph& graph);
+  ir::Term variable_ref(const TensorRow& variable);
+
+  Graph graph_;
+  /// The graph's last op before this transaction, if it had one.
+  mlir::Operation* last_kept_;
+  std::vector<Constant> constants_;
+  bool committed_ = false;
+};
+
+}  // namespace abele::detail

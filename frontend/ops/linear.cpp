@@ -1,0 +1,58 @@
+#include "abele/ops/linear.h"
+
+#include "frontend/op_builder.h"
+
+namespace abele::ops {
+namespace {
+
+using detail::describe;
+using detail::OpBuilder;
+
+Shape joined(llvm::ArrayRef<std::int64_t> leading, llvm::ArrayRef<std::int64_t> trailing) {
+  Shape shape = leading;
+  llvm::append_range(shape, trailing);
+  return shape;
+}
+
+/// With one matrix on the right, all rows on the left make one product. Its gradient for that
+/// matrix is then one product too, in place of a batch and a sum.
+mlir::Value times_matrix(OpBuilder& b, mlir::Value lhs, mlir::Value rhs) {
+  const llvm::ArrayRef<std::int64_t> rows = ir::shape_of(lhs).drop_back();
+  const std::int64_t inner = ir::shape_of(lhs).back();
+  const llvm::ArrayRef<std::int64_t> columns = ir::shape_of(rhs).drop_front();
+  const ir::TensorType result = b.type(joined(rows, columns), detail::dtype_in(lhs.getType()));
+  const mlir::Value left = b.reshape(lhs, {mlir::ShapedType::getNumElements(rows), inner});
+  const mlir::Value right = b.reshape(rhs, {inner, mlir::ShapedType::getNumElements(columns)});
+  return b.reshape(b.dot(left, right), result.getShape());
+}
+
+mlir::Value times_batch(OpBuilder& b, mlir::Value lhs, mlir::Value rhs) {
+  const bool is_vector = ir::rank_of(lhs) == 1;
+  const mlir::Value matrices = is_vector ? b.reshape(lhs, {1, ir::count_of(lhs)}) : lhs;
+  const Shape batch = b.common_shape(matrices, rhs, /*ignored=*/2);
+  const mlir::Value left = b.expand(matrices, joined(batch, ir::shape_of(matrices).take_back(2)));
+  const mlir::Value right = b.expand(rhs, joined(batch, ir::shape_of(rhs).take_back(2)));
+  Shape shape = ir::shape_of(left).drop_back(is_vector ? 2 : 1);
+  shape.push_back(ir::shape_of(right).back());
+  const ir::TensorType result = b.type(shape, detail::dtype_in(lhs.getType()));
+  return b.reshape(b.dot(left, right), result.getShape());
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& lhs, const Tensor& rhs, Location where) {
+  OpBuilder b("matmul", where);
+  const mlir::Value left = b.use(lhs, detail::Accepts::numbers);
+  const mlir::Value right = b.use(rhs);
+  b.require_same_dtype(left, right);
+  const auto refuse = [&](std::string_view reason) {
+    b.fail<ValueError>("{0}: lhs {1}, rhs {2}", reason, describe(left), describe(right));
+  };
+  if (lhs.rank() == 0 || rhs.rank() == 0) refuse("an operand is a scalar");
+  if (ir::shape_of(left).back() != ir::shape_of(right).take_back(2).front()) {
+    refuse("inner sizes differ");
+  }
+  return b.finish(rhs.rank() <= 2 ? times_matrix(b, left, right) : times_batch(b, left, right));
+}
+
+}  // namespace abele::ops
