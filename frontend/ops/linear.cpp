@@ -38,21 +38,38 @@ mlir::Value times_batch(OpBuilder& b, mlir::Value lhs, mlir::Value rhs) {
   return b.reshape(b.dot(left, right), result.getShape());
 }
 
-}  // namespace
-
-Tensor matmul(const Tensor& lhs, const Tensor& rhs, Location where) {
-  OpBuilder b("matmul", where);
-  const mlir::Value left = b.use(lhs, detail::Accepts::numbers);
-  const mlir::Value right = b.use(rhs);
+Tensor product(OpBuilder& b, mlir::Value left, mlir::Value right) {
+  b.require(left, detail::Accepts::numbers);
   b.require_same_dtype(left, right);
   const auto refuse = [&](std::string_view reason) {
     b.fail<ValueError>("{0}: lhs {1}, rhs {2}", reason, describe(left), describe(right));
   };
-  if (lhs.rank() == 0 || rhs.rank() == 0) refuse("an operand is a scalar");
+  if (ir::rank_of(left) == 0 || ir::rank_of(right) == 0) refuse("an operand is a scalar");
   if (ir::shape_of(left).back() != ir::shape_of(right).take_back(2).front()) {
     refuse("inner sizes differ");
   }
-  return b.finish(rhs.rank() <= 2 ? times_matrix(b, left, right) : times_batch(b, left, right));
+  const bool is_batch = ir::rank_of(right) > 2;
+  return b.finish(is_batch ? times_batch(b, left, right) : times_matrix(b, left, right));
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& lhs, const Tensor& rhs, Location where) {
+  OpBuilder b("matmul", where);
+  const mlir::Value left = b.use(lhs);
+  return product(b, left, b.use(rhs));
 }
 
 }  // namespace abele::ops
+
+namespace abele::detail {
+
+Tensor matmul_operator(const Operand& lhs, const Operand& rhs) {
+  OpBuilder b("matmul", rhs.where);
+  const Operand& leader = std::holds_alternative<Tensor>(lhs.value) ? lhs : rhs;
+  const DType dtype = std::get<Tensor>(leader.value).dtype();
+  const mlir::Value left = b.use(lhs, dtype);
+  return ops::product(b, left, b.use(rhs, dtype));
+}
+
+}  // namespace abele::detail

@@ -10,3 +10,10 @@ namespace abele::ops {
 ABELE_API Tensor matmul(const Tensor& lhs, const Tensor& rhs, Location where = {});
 
 }  // namespace abele::ops
+
+namespace abele::detail {
+
+/// Python's `@`. Like the other operators, it takes host data beside a tensor.
+ABELE_API Tensor matmul_operator(const Operand& lhs, const Operand& rhs);
+
+}  // namespace abele::detail
