@@ -72,7 +72,8 @@ class ABELE_API Outputs {
 /// throws RuntimeError; if it had begun, the variables that it writes are unspecified.
 struct StopCondition {
   std::stop_token token;
-  /// Called on the running thread, some tens of milliseconds apart. True stops the run.
+  /// Called on the running thread, some tens of milliseconds apart, and so never in a short run.
+  /// True stops the run. It must not use the Session.
   std::function<bool()> poll;
 
   StopCondition() = default;
@@ -89,7 +90,7 @@ struct SessionStats {
   std::int64_t kernels = 0;
   /// Distinct kernels that this Session had to turn into machine code.
   std::int64_t compiled_kernels = 0;
-  /// The arena, the threads' scratch memory and the resident variables.
+  /// The arena, the threads' scratch memory and the variables, as held while attached.
   std::int64_t arena_bytes = 0;
   std::int64_t code_loads = 0;
   std::int64_t peak_code_bytes = 0;

@@ -1,0 +1,10 @@
+target_sources(abele PRIVATE
+  catalog.cpp
+  compiled_engine.cpp
+  gate.cpp
+  reference_engine.cpp
+  session.cpp
+  settings.cpp
+  state.cpp
+  weights.cpp)
+target_link_libraries(abele PRIVATE absl::cleanup absl::strings)

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "abele/session.h"
+#include "runtime/signature.h"
+
+namespace abele::detail {
+
+struct Snapshot;
+
+/// Translates the user's handles into an engine's numbers. It never changes, and reads the Ir only
+/// to word an error. `caller` starts the message.
+class Catalog {
+ public:
+  /// A variable or a constant.
+  struct Data {
+    std::uint32_t handle;
+    std::string name;
+    bool is_variable;
+    std::shared_ptr<const HostArray> initial;
+    /// Its place in the variable store. A constant that became part of the code has none.
+    std::optional<std::uint32_t> place;
+  };
+
+  Catalog(const Ir& ir, const Snapshot& snapshot, runtime::Signature signature);
+
+  const Ir& ir() const { return ir_; }
+  /// The engine's, with the streams under the names that the user knows.
+  const runtime::Signature& signature() const { return signature_; }
+  const std::vector<Data>& data() const { return data_; }
+
+  /// A position in `data()`.
+  std::size_t find(const Tensor& tensor, std::string_view caller) const;
+  /// Positions in the signature.
+  std::uint32_t find(const Stream& stream, std::string_view caller) const;
+  std::uint32_t find(const ProgramRef& program, std::string_view caller) const;
+
+  Handle stream_handle(std::uint32_t stream) const {
+    return {ir_.state(), stream_handles_[stream]};
+  }
+
+ private:
+  struct Program {
+    std::uint32_t handle;
+    std::uint32_t position;
+  };
+
+  template <typename Object>
+  void require_own(const Object& object, std::string_view caller) const;
+  std::uint32_t find_program(const Graph& graph, std::string_view caller) const;
+  std::uint32_t find_program(const std::string& name, std::string_view caller) const;
+
+  Ir ir_;
+  runtime::Signature signature_;
+  /// By rising handle.
+  std::vector<Data> data_;
+  std::vector<std::uint32_t> stream_positions_;
+  std::vector<std::uint32_t> stream_handles_;
+  /// The main graph comes first.
+  std::vector<Program> programs_;
+};
+
+}  // namespace abele::detail

@@ -1,0 +1,124 @@
+#include <exception>
+
+#include "frontend/session/engine.h"
+#include "frontend/snapshot.h"
+#include "ir/interpreter.h"
+#include "llvm/ADT/StringMap.h"
+#include "runtime/status.h"
+
+namespace abele::detail {
+namespace {
+
+class ReferenceEngine final : public Engine {
+ public:
+  explicit ReferenceEngine(const Snapshot& snapshot);
+
+  const runtime::Signature& signature() const override { return signature_; }
+  std::unique_ptr<Runner> create_runner(const runtime::VariableStore& variables) override;
+  SessionStats stats() const override { return {}; }
+
+ private:
+  class Environment;
+  class Interpreting;
+
+  ir::Interpreter interpreter_;
+  runtime::Signature signature_;
+  /// Where each symbol stands among the signature's variables or streams.
+  llvm::StringMap<std::uint32_t> positions_;
+};
+
+/// Lends the interpreter the same variables and transfers that compiled code would get.
+class ReferenceEngine::Environment final : public ir::Environment {
+ public:
+  Environment(const ReferenceEngine& engine, const runtime::VariableStore& variables,
+              runtime::Transfers& transfers, runtime::StopCheck& stop)
+      : engine_(engine), variables_(variables), transfers_(transfers), stop_(stop) {}
+
+  std::span<std::byte> variable(std::string_view name) override {
+    return variables_[engine_.positions_.at(name)];
+  }
+
+  absl::StatusOr<std::span<std::byte>> next_element(std::string_view stream) override {
+    std::span<std::byte> element;
+    const absl::Status status =
+        intercept([&] { element = transfers_.next(engine_.positions_.at(stream)); });
+    if (!status.ok()) return status;
+    return element;
+  }
+
+  absl::Status keep_going() override {
+    return intercept([&] { stop_(); });
+  }
+
+  void rethrow_intercepted() const {
+    if (intercepted_) std::rethrow_exception(intercepted_);
+  }
+
+ private:
+  /// Holds an exception back until the interpreter has returned, as none may unwind through MLIR.
+  absl::Status intercept(llvm::function_ref<void()> action) {
+    try {
+      action();
+      return absl::OkStatus();
+    } catch (...) {
+      intercepted_ = std::current_exception();
+      return absl::CancelledError("the host ended the run");
+    }
+  }
+
+  const ReferenceEngine& engine_;
+  const runtime::VariableStore& variables_;
+  runtime::Transfers& transfers_;
+  runtime::StopCheck& stop_;
+  std::exception_ptr intercepted_;
+};
+
+class ReferenceEngine::Interpreting final : public Runner {
+ public:
+  Interpreting(const ReferenceEngine& engine, const runtime::VariableStore& variables)
+      : engine_(engine), variables_(variables) {}
+
+  void run(std::size_t program, runtime::Transfers& transfers, runtime::StopCheck& stop) override {
+    Environment environment(engine_, variables_, transfers, stop);
+    const absl::Status status =
+        engine_.interpreter_.run(engine_.signature_.programs[program].name, environment);
+    environment.rethrow_intercepted();
+    check(status);
+  }
+
+  std::int64_t bytes() const override { return 0; }
+
+ private:
+  const ReferenceEngine& engine_;
+  const runtime::VariableStore& variables_;
+};
+
+ReferenceEngine::ReferenceEngine(const Snapshot& snapshot)
+    : interpreter_(snapshot.module), signature_{.num_host_transfers = snapshot.num_host_transfers} {
+  for (const Snapshot::Data& data : snapshot.data) {
+    if (!data.symbol) continue;
+    positions_[*data.symbol] = signature_.variables.size();
+    signature_.variables.push_back(
+        {*data.symbol, {data.spec.dtype, data.spec.shape}, !data.is_variable});
+  }
+  for (const Snapshot::Stream& stream : snapshot.streams) {
+    positions_[stream.symbol] = signature_.streams.size();
+    signature_.streams.push_back(
+        {stream.symbol, {stream.spec.dtype, stream.spec.shape}, stream.is_host_to_device});
+  }
+  for (const Snapshot::Program& program : snapshot.programs) {
+    signature_.programs.push_back({program.name, program.streams, program.writes_variables});
+  }
+}
+
+std::unique_ptr<Runner> ReferenceEngine::create_runner(const runtime::VariableStore& variables) {
+  return std::make_unique<Interpreting>(*this, variables);
+}
+
+}  // namespace
+
+std::unique_ptr<Engine> create_reference_engine(const Snapshot& snapshot) {
+  return std::make_unique<ReferenceEngine>(snapshot);
+}
+
+}  // namespace abele::detail

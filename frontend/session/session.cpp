@@ -1,0 +1,232 @@
+#include "abele/session.h"
+
+#include <algorithm>
+#include <cmath>
+#include <exception>
+#include <string_view>
+
+#include "frontend/session/state.h"
+#include "llvm/ADT/SmallVector.h"
+#include "runtime/fail.h"
+
+namespace abele {
+namespace detail {
+
+/// A program and its checked host arrays.
+class BoundRun {
+ public:
+  BoundRun(std::shared_ptr<SessionContext> context, const Inputs& inputs,
+           const OutputViews& outputs, const ProgramRef& program)
+      : context_(std::move(context)),
+        program_(catalog().find(program, "run")),
+        transfers_(catalog().signature(), program_, arguments(inputs, outputs)) {}
+
+  void run(const StopCondition& stop) {
+    context_->state().run(*context_, program_, transfers_, stop);
+  }
+
+ private:
+  using Arguments = llvm::SmallVector<runtime::StreamArgument, 8>;
+
+  const Catalog& catalog() const { return context_->state().catalog(); }
+
+  Arguments arguments(const Inputs& inputs, const OutputViews& outputs) const {
+    Arguments all;
+    for (const auto& [stream, view] : inputs) all.push_back({catalog().find(stream, "run"), &view});
+    for (const auto& [stream, view] : outputs)
+      all.push_back({catalog().find(stream, "run"), &view});
+    return all;
+  }
+
+  std::shared_ptr<SessionContext> context_;
+  std::size_t program_;
+  runtime::Transfers transfers_;
+};
+
+}  // namespace detail
+namespace {
+
+constexpr std::string_view kRead = "get_tensor_data";
+constexpr std::string_view kWrite = "write_variable_data";
+
+template <typename Entries>
+auto& array_for(Entries& entries, const DeviceToHostStream& stream) {
+  const auto found = std::ranges::find(entries, stream, &Outputs::Entry::first);
+  if (found == entries.end()) {
+    fail<ValueError>("Outputs: the program does not use stream '", stream.name(), "'");
+  }
+  return found->second;
+}
+
+std::size_t find_variable(const detail::Catalog& catalog, const Tensor& tensor) {
+  const std::size_t position = catalog.find(tensor, kWrite);
+  if (!catalog.data()[position].is_variable) {
+    fail<TypeError>(kWrite, ": '", catalog.data()[position].name, "' is a constant");
+  }
+  return position;
+}
+
+void require_fit(const detail::Catalog::Data& variable, const HostView& data) {
+  const HostArray& initial = *variable.initial;
+  const auto mismatch = [&] {
+    return ": '" + variable.name + "' is " + to_string(initial.dtype(), initial.shape()) +
+           ", but the data is " + to_string(data.dtype(), data.shape());
+  };
+  if (data.dtype() != initial.dtype()) fail<TypeError>(kWrite, mismatch());
+  if (data.shape() != initial.shape()) fail<ValueError>(kWrite, mismatch());
+}
+
+/// Rounds on the way to a float, but gives any other dtype only a value that it holds exactly.
+template <Element T>
+HostArray convert_number(T number, const detail::Catalog::Data& variable) {
+  const DType dtype = variable.initial->dtype();
+  const auto refusal = [&] {
+    return " does not fit '" + variable.name + "', which is " + std::string(name_of(dtype));
+  };
+  // Checked as a double, since converting an integer that does not fit would throw.
+  const auto value = static_cast<double>(number);
+  if (!is_floating_point(dtype)) {
+    if (value != std::trunc(value)) fail<TypeError>(kWrite, ": ", number, refusal());
+    if (HostArray(HostArray(HostArray::scalar(value), dtype), float64).item<double>() != value) {
+      fail<ValueError>(kWrite, ": ", number, refusal());
+    }
+  }
+  return {HostArray::scalar(number), dtype};
+}
+
+}  // namespace
+
+HostArray& Outputs::operator[](const DeviceToHostStream& stream) {
+  return array_for(entries_, stream);
+}
+
+const HostArray& Outputs::operator[](const DeviceToHostStream& stream) const {
+  return array_for(entries_, stream);
+}
+
+Outputs::operator OutputViews() & {
+  OutputViews views;
+  views.reserve(entries_.size());
+  for (auto& [stream, array] : entries_) views.emplace_back(stream, array.view());
+  return views;
+}
+
+void Step::run(const StopCondition& stop) const { run_->run(stop); }
+
+Session::Session(const Ir& ir, const SessionOptions& options)
+    : context_(detail::SessionState::start(ir, options)) {}
+
+SessionScope Session::enter() const { return SessionScope(*this); }
+
+bool Session::is_attached() const { return context_->state().is_attached(); }
+
+Outputs Session::run(const Inputs& inputs, const RunOptions& options) const {
+  Outputs outputs = create_host_outputs(options.program);
+  run_with_outputs(inputs, outputs, options);
+  return outputs;
+}
+
+void Session::run_with_outputs(const Inputs& inputs, const OutputViews& outputs,
+                               const RunOptions& options) const {
+  detail::BoundRun(context_, inputs, outputs, options.program).run(options.stop);
+}
+
+Step Session::bind(const Inputs& inputs, const OutputViews& outputs,
+                   const ProgramRef& program) const {
+  return Step(std::make_shared<detail::BoundRun>(context_, inputs, outputs, program));
+}
+
+Session Session::new_context() const { return Session(context_->state().add_context()); }
+
+Outputs Session::create_host_outputs(const ProgramRef& program) const {
+  const detail::Catalog& catalog = context_->state().catalog();
+  const runtime::Signature& signature = catalog.signature();
+  const std::vector<std::uint32_t>& used = signature.programs[catalog.find(program, "run")].streams;
+  std::vector<Outputs::Entry> entries;
+  entries.reserve(used.size());
+  for (const std::uint32_t stream : used) {
+    if (signature.streams[stream].is_input) continue;
+    entries.emplace_back(
+        DeviceToHostStream(catalog.stream_handle(stream)),
+        HostArray(signature.streams[stream].type.dtype, signature.host_shape(stream)));
+  }
+  return Outputs(std::move(entries));
+}
+
+std::vector<HostToDeviceStream> Session::expected_inputs(const ProgramRef& program) const {
+  const detail::Catalog& catalog = context_->state().catalog();
+  const runtime::Signature& signature = catalog.signature();
+  std::vector<HostToDeviceStream> inputs;
+  for (const auto stream : signature.programs[catalog.find(program, "expected_inputs")].streams) {
+    if (signature.streams[stream].is_input) inputs.emplace_back(catalog.stream_handle(stream));
+  }
+  return inputs;
+}
+
+Shape Session::host_shape(const Stream& stream) const {
+  const detail::Catalog& catalog = context_->state().catalog();
+  return catalog.signature().host_shape(catalog.find(stream, "host_shape"));
+}
+
+void Session::weights_from_host() const { context_->state().upload(); }
+
+void Session::weights_to_host() const { context_->state().download(); }
+
+HostArray Session::get_tensor_data(const Tensor& tensor) const {
+  return std::move(get_tensors_data({tensor}).at(tensor));
+}
+
+TensorMap<HostArray> Session::get_tensors_data(const std::vector<Tensor>& tensors) const {
+  detail::SessionState& state = context_->state();
+  std::vector<std::size_t> positions;
+  positions.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) positions.push_back(state.catalog().find(tensor, kRead));
+
+  std::vector<HostArray> arrays = state.read(positions);
+  TensorMap<HostArray> values;
+  for (std::size_t i = 0; i < tensors.size(); ++i) values.emplace(tensors[i], std::move(arrays[i]));
+  return values;
+}
+
+void Session::write_variable_data(const Tensor& tensor, const HostView& data) const {
+  write_variables_data({{tensor, data}});
+}
+
+void Session::write_variable_data(const Tensor& tensor, Number data) const {
+  const detail::Catalog& catalog = context_->state().catalog();
+  const detail::Catalog::Data& variable = catalog.data()[find_variable(catalog, tensor)];
+  const auto convert = [&](auto number) { return convert_number(number, variable); };
+  write_variable_data(tensor, std::visit(convert, data.value()));
+}
+
+void Session::write_variables_data(const std::vector<std::pair<Tensor, HostView>>& tensors) const {
+  const detail::Catalog& catalog = context_->state().catalog();
+  detail::Weights::Writes writes;
+  for (const auto& [tensor, data] : tensors) {
+    const std::size_t position = find_variable(catalog, tensor);
+    require_fit(catalog.data()[position], data);
+    writes.emplace_back(position, HostArray(data));
+  }
+  context_->state().write(std::move(writes));
+}
+
+Ir Session::ir() const { return context_->state().catalog().ir(); }
+
+SessionStats Session::stats() const { return context_->state().stats(*context_); }
+
+SessionScope::SessionScope(const Session& session)
+    : session_(session), exceptions_at_entry_(std::uncaught_exceptions()) {
+  session.context_->state().enter_scope();
+}
+
+SessionScope::~SessionScope() noexcept(false) {
+  exit(/*failed=*/std::uncaught_exceptions() > exceptions_at_entry_);
+}
+
+void SessionScope::exit(bool failed) {
+  if (const std::optional<Session> session = std::exchange(session_, std::nullopt)) {
+    session->context_->state().exit_scope(failed);
+  }
+}
+
+}  // namespace abele

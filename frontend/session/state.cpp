@@ -1,0 +1,135 @@
+#include "frontend/session/state.h"
+
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "frontend/snapshot.h"
+#include "runtime/cpu/device.h"
+#include "runtime/fail.h"
+
+namespace abele::detail {
+
+std::shared_ptr<SessionContext> SessionState::start(const Ir& ir, const SessionOptions& options) {
+  const Settings settings = resolve_settings(options);
+  const auto state = std::make_shared<SessionState>(ir, take_snapshot(ir), settings);
+  state->attach();
+  return state->add_context();
+}
+
+SessionState::SessionState(const Ir& ir, const Snapshot& snapshot, const Settings& settings)
+    : download_on_exit_(settings.download_on_exit),
+      device_(runtime::cpu::create_device(settings.threads)),
+      ir_(ir),
+      engine_(settings.device == DeviceKind::reference
+                  ? create_reference_engine(snapshot)
+                  : create_compiled_engine(snapshot, settings, *device_)),
+      catalog_(ir, snapshot, engine_->signature()),
+      weights_(catalog_, *device_) {}
+
+std::shared_ptr<SessionContext> SessionState::add_context() {
+  auto context = std::make_shared<SessionContext>(shared_from_this());
+  const Gate::Writer writer(gate_);
+  if (attached_) equip(*context);
+  std::erase_if(contexts_, [](const auto& other) { return other.expired(); });
+  contexts_.push_back(context);
+  return context;
+}
+
+void SessionState::enter_scope() {
+  const Gate::Writer writer(gate_);
+  if (!attached_) attach();
+  ++open_scopes_;
+}
+
+void SessionState::exit_scope(bool failed) {
+  const Gate::Writer writer(gate_);
+  if (--open_scopes_ > 0) return;
+  if (download_on_exit_ && !failed) weights_.download();
+  detach();
+}
+
+void SessionState::run(SessionContext& context, std::size_t program, runtime::Transfers& transfers,
+                       const StopCondition& stop) {
+  const auto execute = [&](bool writes_variables) {
+    require_attached("run");
+    runtime::StopCheck stop_check(stop.token, stop.poll);
+    stop_check();
+    transfers.begin();
+    if (writes_variables) weights_.mark_stale();
+    context.runner_->run(program, transfers, stop_check);
+    transfers.end();
+  };
+  if (catalog_.signature().programs[program].writes_variables) {
+    const Gate::Writer writer(gate_);
+    execute(/*writes_variables=*/true);
+  } else {
+    const Gate::Reader reader(gate_, context.queue_);
+    execute(/*writes_variables=*/false);
+  }
+}
+
+void SessionState::upload() {
+  const Gate::Writer writer(gate_);
+  require_attached("weights_from_host");
+  weights_.upload();
+}
+
+void SessionState::download() {
+  const Gate::Writer writer(gate_);
+  require_attached("weights_to_host");
+  weights_.download();
+}
+
+std::vector<HostArray> SessionState::read(std::span<const std::size_t> positions) {
+  std::vector<HostArray> arrays;
+  arrays.reserve(positions.size());
+  const Gate::Writer writer(gate_);
+  for (const std::size_t position : positions) arrays.push_back(weights_.read(position));
+  return arrays;
+}
+
+void SessionState::write(Weights::Writes writes) {
+  const Gate::Writer writer(gate_);
+  weights_.write(std::move(writes));
+}
+
+SessionStats SessionState::stats(SessionContext& context) {
+  const Gate::Reader reader(gate_, context.queue_);
+  SessionStats stats = engine_->stats();
+  stats.arena_bytes = context.device_bytes_;
+  stats.uploads = weights_.uploads();
+  stats.downloads = weights_.downloads();
+  return stats;
+}
+
+void SessionState::require_attached(std::string_view caller) const {
+  if (!attached_) {
+    fail<ValueError>(caller,
+                     ": the Session was detached when its last scope ended; enter it again");
+  }
+}
+
+void SessionState::attach() {
+  absl::Cleanup undo = [this] { detach(); };
+  weights_.attach();
+  for (const auto& entry : contexts_) {
+    if (const auto context = entry.lock()) equip(*context);
+  }
+  std::move(undo).Cancel();
+  attached_ = true;
+}
+
+void SessionState::detach() {
+  attached_ = false;
+  for (const auto& entry : contexts_) {
+    if (const auto context = entry.lock()) context->runner_.reset();
+  }
+  weights_.detach();
+}
+
+void SessionState::equip(SessionContext& context) {
+  context.runner_ = engine_->create_runner(weights_.store());
+  context.device_bytes_ = context.runner_->bytes() + weights_.store().bytes();
+}
+
+}  // namespace abele::detail

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "abele/session.h"
+#include "frontend/session/catalog.h"
+#include "frontend/session/engine.h"
+#include "frontend/session/gate.h"
+#include "frontend/session/settings.h"
+#include "frontend/session/weights.h"
+
+namespace abele::detail {
+
+class SessionState;
+
+/// What `Session::new_context` makes anew, and copies of a Session share.
+class SessionContext {
+ public:
+  explicit SessionContext(std::shared_ptr<SessionState> state) : state_(std::move(state)) {}
+
+  SessionState& state() const { return *state_; }
+
+ private:
+  friend class SessionState;
+
+  std::shared_ptr<SessionState> state_;
+  std::mutex queue_;
+  /// Null while detached. It is destroyed before the state that it refers to.
+  std::unique_ptr<Runner> runner_;
+  std::int64_t device_bytes_ = 0;
+};
+
+/// What all contexts of a Session share. Any thread may call any method.
+class SessionState : public std::enable_shared_from_this<SessionState> {
+ public:
+  /// Compiles `ir`, attaches, and gives the first context.
+  static std::shared_ptr<SessionContext> start(const Ir& ir, const SessionOptions& options);
+
+  SessionState(const Ir& ir, const Snapshot& snapshot, const Settings& settings);
+
+  const Catalog& catalog() const { return catalog_; }
+  bool is_attached() const { return attached_; }
+
+  std::shared_ptr<SessionContext> add_context();
+  void enter_scope();
+  void exit_scope(bool failed);
+
+  void run(SessionContext& context, std::size_t program, runtime::Transfers& transfers,
+           const StopCondition& stop);
+
+  void upload();
+  void download();
+  /// By position in the catalog. All values date from the same moment.
+  std::vector<HostArray> read(std::span<const std::size_t> positions);
+  void write(Weights::Writes writes);
+
+  SessionStats stats(SessionContext& context);
+
+ private:
+  void require_attached(std::string_view caller) const;
+  void attach();
+  void detach();
+  void equip(SessionContext& context);
+
+  bool download_on_exit_;
+  std::unique_ptr<runtime::Device> device_;
+  /// Owns the MLIR context, which the engine may need to its end.
+  Ir ir_;
+  std::unique_ptr<Engine> engine_;
+  Catalog catalog_;
+
+  /// Guards all below, the engine, and the contexts' runners.
+  Gate gate_;
+  Weights weights_;
+  std::vector<std::weak_ptr<SessionContext>> contexts_;
+  std::atomic<bool> attached_ = false;
+  int open_scopes_ = 0;
+};
+
+}  // namespace abele::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "abele/host_array.h"
+#include "frontend/session/catalog.h"
+#include "runtime/device.h"
+#include "runtime/variable_store.h"
+
+namespace abele::detail {
+
+/// The host and device copies of a Session's variables and constants, by position in the catalog.
+/// Callers keep threads apart.
+class Weights {
+ public:
+  using Writes = std::vector<std::pair<std::size_t, HostArray>>;
+
+  /// Starts detached. Both must outlive it.
+  Weights(const Catalog& catalog, const runtime::Device& device);
+
+  /// Makes the device copies and uploads them.
+  void attach();
+  void detach();
+  /// Only while attached.
+  const runtime::VariableStore& store() const { return *store_; }
+
+  /// Says that the device copies are about to move ahead of the host's.
+  void mark_stale() { stale_ = true; }
+  void upload();
+  void download();
+
+  /// Downloads first, if that is needed.
+  const HostArray& read(std::size_t position);
+  /// Uploads these alone, so that the training of the others is kept.
+  void write(Writes writes);
+
+  std::int64_t uploads() const { return uploads_; }
+  std::int64_t downloads() const { return downloads_; }
+
+ private:
+  const HostArray& host_copy(std::size_t position) const;
+  void send(std::size_t position) const;
+
+  const Catalog& catalog_;
+  const runtime::Device& device_;
+  /// Empty for as long as the Ir's initial array serves, which spares a copy of the model.
+  std::vector<std::optional<HostArray>> own_copies_;
+  std::unique_ptr<runtime::VariableStore> store_;
+  bool stale_ = false;
+  std::int64_t uploads_ = 0;
+  std::int64_t downloads_ = 0;
+};
+
+}  // namespace abele::detail
