@@ -193,10 +193,13 @@ void Session::write_variable_data(const Tensor& tensor, const HostView& data) co
 }
 
 void Session::write_variable_data(const Tensor& tensor, Number data) const {
+  write_variable_data(tensor, array_for(tensor, data));
+}
+
+HostArray Session::array_for(const Tensor& variable, Number number) const {
   const detail::Catalog& catalog = context_->state().catalog();
-  const detail::Catalog::Data& variable = catalog.data()[find_variable(catalog, tensor)];
-  const auto convert = [&](auto number) { return convert_number(number, variable); };
-  write_variable_data(tensor, std::visit(convert, data.value()));
+  const detail::Catalog::Data& data = catalog.data()[find_variable(catalog, variable)];
+  return std::visit([&](auto value) { return convert_number(value, data); }, number.value());
 }
 
 void Session::write_variables_data(const std::vector<std::pair<Tensor, HostView>>& tensors) const {

@@ -157,6 +157,8 @@ class ABELE_API Session {
   void write_variable_data(const Tensor& tensor, const HostView& data) const;
   void write_variable_data(const Tensor& tensor, Number data) const;
   void write_variables_data(const std::vector<std::pair<Tensor, HostView>>& tensors) const;
+  /// What writing `number` would put in `variable`. This lets it join a write of several.
+  HostArray array_for(const Tensor& variable, Number number) const;
 
   Ir ir() const;
   SessionStats stats() const;
