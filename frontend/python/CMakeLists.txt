@@ -1,0 +1,31 @@
+execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir
+  OUTPUT_VARIABLE pybind11_hint OUTPUT_STRIP_TRAILING_WHITESPACE)
+# Only the headers are wanted: pybind11's own helpers would add link-time optimisation.
+set(PYBIND11_NOPYTHON ON)
+find_package(pybind11 3 CONFIG REQUIRED HINTS ${pybind11_hint})
+
+set(package ${PROJECT_BINARY_DIR}/python/abele)
+
+Python_add_library(abele_python MODULE WITH_SOABI
+  caller.cpp
+  calls.cpp
+  dtypes.cpp
+  graph.cpp
+  host_data.cpp
+  module.cpp
+  ops.cpp
+  session.cpp
+  tensor.cpp)
+target_link_libraries(abele_python PRIVATE abele abele_internal pybind11::headers)
+target_precompile_headers(abele_python PRIVATE precompiled.h)
+target_compile_definitions(abele_python PRIVATE ABELE_VERSION="${PROJECT_VERSION}")
+# The bindings are mostly code that runs once, and higher levels are much slower to compile.
+target_compile_options(abele_python PRIVATE -O1)
+set_target_properties(abele_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+
+# The package's sources are linked beside the extension, so an edit to them needs no build.
+file(MAKE_DIRECTORY ${package})
+foreach(entry __init__.py _context.py _core _spec.py _tracing.py _types.py dtypes.py ops py.typed
+    transforms.py)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/abele/${entry} ${package}/${entry} SYMBOLIC)
+endforeach()

@@ -1,0 +1,22 @@
+"""Type aliases for annotations."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol, SupportsIndex, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from abele._core import Tensor
+
+
+class SupportsDLPack(Protocol):
+    """An array of any library that can share its memory."""
+
+    def __dlpack__(self, /) -> object: ...
+
+
+Array: TypeAlias = npt.NDArray[Any]
+SharedArray: TypeAlias = Array | SupportsDLPack
+HostData: TypeAlias = float | np.generic | SharedArray | Sequence[Any]
+TensorLike: TypeAlias = Tensor | HostData
+Integers: TypeAlias = Iterable[SupportsIndex]

@@ -1,0 +1,3 @@
+"""Functions that build graphs from graphs."""
+
+from abele._core.transforms import *

@@ -1,0 +1,136 @@
+#include "frontend/python/host_data.h"
+
+#include <array>
+#include <bit>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "abele/error.h"
+#include "frontend/python/binding.h"
+
+namespace abele::python {
+namespace {
+
+bool is_byte_swapped(const py::array& array) {
+  return array.dtype().byteorder() == (std::endian::native == std::endian::little ? '>' : '<');
+}
+
+DType dtype_of_array(std::string_view op, const py::array& array) {
+  const py::dtype dtype = array.dtype();
+  const auto size = static_cast<std::size_t>(dtype.itemsize());
+  const std::size_t width = std::countr_zero(size);
+  if (size <= sizeof(std::int64_t)) {
+    switch (dtype.kind()) {
+      case 'b': return bool_;
+      case 'i': return std::array{int8, int16, int32, int64}[width];
+      case 'u': return std::array{uint8, uint16, uint32, uint64}[width];
+      default: break;
+    }
+  }
+  // The types of ml_dtypes share kinds with NumPy's own, but not these codes.
+  switch (dtype.char_()) {
+    case 'e': return float16;
+    case 'f': return float32;
+    case 'd': return float64;
+    default: break;
+  }
+  const std::string name = py::str(dtype);
+  if (name == name_of(bfloat16)) return bfloat16;
+  fail<TypeError>(op, "host data must hold bools, integers or floats, not " + name);
+}
+
+/// An array over the memory of `data`, if it has any to share.
+std::optional<py::array> existing_array(py::handle data) {
+  if (py::isinstance<py::array>(data)) return py::reinterpret_borrow<py::array>(data);
+  if (!py::hasattr(data, "__dlpack__")) return std::nullopt;
+  // PyTorch refuses to export a tensor that requires a gradient.
+  const bool tracked = py::getattr(data, "requires_grad", py::none()).is(py::bool_(true));
+  const py::object source =
+      tracked ? data.attr("detach")() : py::reinterpret_borrow<py::object>(data);
+  return py::module_::import("numpy").attr("from_dlpack")(source);
+}
+
+bool is_host_data(py::handle data) {
+  return PyList_Check(data.ptr()) || PyTuple_Check(data.ptr()) || py::hasattr(data, "__array__") ||
+         py::hasattr(data, "__dlpack__");
+}
+
+py::array new_array(std::string_view op, py::handle data) {
+  if (py::isinstance<Tensor>(data)) fail<TypeError>(op, "expected host data, not a Tensor");
+  return py::module_::import("numpy").attr("asarray")(data);
+}
+
+}  // namespace
+
+py::dtype numpy_dtype(DType dtype) {
+  // Looking a dtype up by name takes longer than a small step.
+  static std::array<py::handle, std::numeric_limits<std::uint8_t>::max()> known;
+  py::handle& entry = known[static_cast<std::size_t>(dtype)];
+  if (!entry) {
+    if (dtype == bfloat16) py::module_::import("ml_dtypes");
+    entry = py::dtype(std::string(name_of(dtype))).release();
+  }
+  return py::reinterpret_borrow<py::dtype>(entry);
+}
+
+std::optional<Number> plain_number(py::handle data) {
+  PyObject* object = data.ptr();
+  if (PyBool_Check(object)) return Number(object == Py_True);
+  if (PyFloat_Check(object)) return Number(PyFloat_AS_DOUBLE(object));
+  if (!PyLong_Check(object)) return std::nullopt;
+
+  int overflow = 0;
+  const auto value = PyLong_AsLongLongAndOverflow(object, &overflow);
+  if (overflow == 0) return Number(value);
+  const auto unsigned_value = PyLong_AsUnsignedLongLong(object);
+  if (PyErr_Occurred() == nullptr) return Number(unsigned_value);
+  PyErr_Clear();
+  // Only a floating-point dtype can hold it.
+  return Number(static_cast<double>(py::float_(py::reinterpret_borrow<py::object>(data))));
+}
+
+HostView host_view(std::string_view op, py::handle data) {
+  std::optional<py::array> existing = existing_array(data);
+  py::array array = existing ? std::move(*existing) : new_array(op, data);
+  if (is_byte_swapped(array)) array = array.attr("astype")(array.dtype().attr("newbyteorder")("="));
+  py::detail::loader_life_support::add_patient(array);
+  return view_of(op, array);
+}
+
+py::array shared_array(std::string_view op, py::handle data) {
+  std::optional<py::array> array = existing_array(data);
+  if (!array) fail<TypeError>(op, "expected an array to use in place, not " + type_name(data));
+  if (is_byte_swapped(*array)) {
+    fail<TypeError>(op, "an array that is used in place must have this machine's byte order");
+  }
+  return std::move(*array);
+}
+
+HostView view_of(std::string_view op, const py::array& array) {
+  return {array.data(), dtype_of_array(op, array),
+          Shape(array.shape(), array.shape() + array.ndim()),
+          Strides(array.strides(), array.strides() + array.ndim())};
+}
+
+MutableHostView mutable_view_of(std::string_view op, const py::array& array) {
+  if (!array.writeable()) fail<ValueError>(op, "an output array is read-only");
+  const HostView view = view_of(op, array);
+  return {const_cast<void*>(view.data()), view.dtype(), view.shape(), view.strides()};
+}
+
+py::array to_numpy(HostArray array) {
+  auto owned = std::make_unique<HostArray>(std::move(array));
+  const py::capsule owner(owned.get(), [](void* held) { delete static_cast<HostArray*>(held); });
+  const HostArray* held = owned.release();
+  return {numpy_dtype(held->dtype()), held->shape(), held->data(), owner};
+}
+
+std::optional<Operand> as_operand(py::handle source) {
+  if (py::isinstance<Tensor>(source)) return Operand(source.cast<Tensor>(), caller());
+  if (const std::optional<Number> number = plain_number(source)) return Operand(*number, caller());
+  if (!is_host_data(source)) return std::nullopt;
+  return Operand(host_view("operand", source), caller());
+}
+
+}  // namespace abele::python

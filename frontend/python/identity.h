@@ -1,0 +1,90 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <unordered_set>
+
+#include <pybind11/pybind11.h>
+
+#include "abele/dtype.h"
+#include "abele/graph.h"
+#include "abele/ir.h"
+#include "abele/streams.h"
+#include "abele/tensor.h"
+
+// C++ handles are values, but in Python `is` must hold between two mentions of one tensor. pybind11
+// reuses the Python object that wraps an address, so equal handles are given one address for as
+// long as that object lives.
+namespace abele::python {
+
+/// In Python, variables and constants have classes of their own.
+struct Variable : Tensor {};
+struct Constant : Tensor {};
+
+/// The values that have a Python object. The GIL guards it.
+template <typename T>
+auto& live_values() {
+  using Key = std::conditional_t<std::derived_from<T, Tensor>, Tensor, T>;
+  // Never destroyed, as Python objects can outlive static destructors.
+  static auto* values = new std::unordered_set<T, std::hash<Key>, std::equal_to<Key>>();
+  return *values;
+}
+
+template <typename T>
+T* intern(const T& value) {
+  return const_cast<T*>(&*live_values<T>().insert(value).first);
+}
+
+template <typename T>
+struct Forget {
+  void operator()(T* value) const { live_values<T>().erase(live_values<T>().find(*value)); }
+};
+
+template <typename T, typename... Bases>
+using InternedClass = pybind11::class_<T, Bases..., std::unique_ptr<T, Forget<T>>>;
+
+template <typename T>
+struct InterningCaster : pybind11::detail::type_caster_base<T> {
+  using Base = pybind11::detail::type_caster_base<T>;
+
+  // The base class would take None as a null pointer.
+  bool load(pybind11::handle source, bool convert) {
+    return !source.is_none() && Base::load(source, convert);
+  }
+
+  static pybind11::handle cast(const T& value, pybind11::return_value_policy /*policy*/ = {},
+                               pybind11::handle /*parent*/ = {}) {
+    return Base::cast(intern(value), pybind11::return_value_policy::take_ownership, {});
+  }
+};
+
+}  // namespace abele::python
+
+namespace pybind11::detail {
+
+template <>
+struct type_caster<abele::DType> : abele::python::InterningCaster<abele::DType> {};
+template <>
+struct type_caster<abele::Ir> : abele::python::InterningCaster<abele::Ir> {};
+template <>
+struct type_caster<abele::Graph> : abele::python::InterningCaster<abele::Graph> {};
+template <>
+struct type_caster<abele::HostToDeviceStream>
+    : abele::python::InterningCaster<abele::HostToDeviceStream> {};
+template <>
+struct type_caster<abele::DeviceToHostStream>
+    : abele::python::InterningCaster<abele::DeviceToHostStream> {};
+
+template <>
+struct type_caster<abele::Tensor> : abele::python::InterningCaster<abele::Tensor> {
+  static handle cast(const abele::Tensor& tensor, return_value_policy /*policy*/ = {},
+                     handle /*parent*/ = {}) {
+    using abele::python::Constant;
+    using abele::python::Variable;
+    if (tensor.is_variable()) return abele::python::InterningCaster<Variable>::cast({tensor});
+    if (tensor.is_constant()) return abele::python::InterningCaster<Constant>::cast({tensor});
+    return InterningCaster::cast(tensor);
+  }
+};
+
+}  // namespace pybind11::detail

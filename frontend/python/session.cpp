@@ -1,0 +1,297 @@
+#include "abele/session.h"
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <pybind11/stl/filesystem.h>
+
+#include "frontend/python/binding.h"
+#include "frontend/python/gil.h"
+
+// A running thread holds the Session's locks while it asks for the GIL to look for Ctrl-C. So every
+// call that may take them, however short, must release the GIL first.
+namespace abele::python {
+namespace {
+
+/// A Session with the guards of the `with` blocks that it is in.
+class ScopedSession : public Session {
+ public:
+  explicit ScopedSession(const Session& session) : Session(session) {}
+  ScopedSession(const ScopedSession&) = delete;
+  ScopedSession& operator=(const ScopedSession&) = delete;
+  ~ScopedSession() {
+    while (!scopes_.empty()) exit_block(/*failed=*/true);
+  }
+
+  void enter_block() {
+    scopes_.push_back(without_gil([&] { return std::make_unique<SessionScope>(*this); }));
+  }
+
+  void exit_block(bool failed) {
+    if (scopes_.empty()) fail<RuntimeError>("__exit__", "the Session was not entered");
+    const std::unique_ptr<SessionScope> scope = std::move(scopes_.back());
+    scopes_.pop_back();
+    without_gil([&] { scope->exit(failed); });
+  }
+
+ private:
+  std::vector<std::unique_ptr<SessionScope>> scopes_;
+};
+
+/// A Step with the arrays that it points into.
+struct BoundStep {
+  std::vector<py::array> arrays;
+  Step step;
+};
+
+ProgramRef program_ref(std::string_view op, py::handle program) {
+  if (program.is_none()) return {};
+  if (py::isinstance<Graph>(program)) return program.cast<Graph>();
+  return expect<std::string>(op, "a Graph or its name as the program", program);
+}
+
+/// Pairs each stream of `arrays` with `view(array)`.
+template <typename Views, typename View>
+Views stream_views(std::string_view op, const py::object& arrays, const View& view) {
+  using StreamType = typename Views::value_type::first_type;
+  constexpr std::string_view kWanted = std::same_as<StreamType, HostToDeviceStream>
+                                           ? "a HostToDeviceStream as a key"
+                                           : "a DeviceToHostStream as a key";
+  const py::dict entries = entries_of(op, arrays);
+  Views views;
+  views.reserve(entries.size());
+  for (const auto [stream, data] : entries) {
+    views.emplace_back(expect<StreamType>(op, kWanted, stream), view(data));
+  }
+  return views;
+}
+
+Inputs input_views(std::string_view op, const py::object& inputs) {
+  return stream_views<Inputs>(op, inputs, [op](py::handle data) { return host_view(op, data); });
+}
+
+OutputViews output_views(std::string_view op, const py::object& outputs,
+                         std::vector<py::array>& kept) {
+  return stream_views<OutputViews>(op, outputs, [&](py::handle data) {
+    return mutable_view_of(op, kept.emplace_back(shared_array(op, data)));
+  });
+}
+
+py::dict outputs_to_python(Outputs outputs) {
+  py::dict arrays;
+  for (auto& [stream, array] : outputs) arrays[py::cast(stream)] = to_numpy(std::move(array));
+  return arrays;
+}
+
+std::unique_ptr<ScopedSession> create(const Ir& ir, const std::string& device,
+                                      std::optional<int> threads,
+                                      const std::optional<std::filesystem::path>& cache_dir,
+                                      const std::optional<std::string>& target, bool allow_tf32,
+                                      bool weights_to_host_on_exit) {
+  const SessionOptions options{device, threads,    cache_dir,
+                               target, allow_tf32, weights_to_host_on_exit};
+  return std::make_unique<ScopedSession>(without_gil([&] { return Session(ir, options); }));
+}
+
+py::dict run(const ScopedSession& session, const py::object& inputs, bool /*downcast_inputs*/,
+             py::handle program) {
+  const Inputs views = input_views("run", inputs);
+  ProgramRef ref = program_ref("run", program);
+  Outputs outputs({});
+  run_interruptibly([&](StopCondition stop) {
+    outputs = session.run(views, {.program = std::move(ref), .stop = std::move(stop)});
+  });
+  return outputs_to_python(std::move(outputs));
+}
+
+void run_with_outputs(const ScopedSession& session, const py::object& inputs,
+                      const py::object& outputs, bool /*downcast_inputs*/, py::handle program) {
+  constexpr std::string_view kOp = "run_with_outputs";
+  std::vector<py::array> kept;
+  const Inputs sources = input_views(kOp, inputs);
+  const OutputViews destinations = output_views(kOp, outputs, kept);
+  ProgramRef ref = program_ref(kOp, program);
+  run_interruptibly([&](StopCondition stop) {
+    session.run_with_outputs(sources, destinations,
+                             {.program = std::move(ref), .stop = std::move(stop)});
+  });
+}
+
+BoundStep bind(const ScopedSession& session, const py::object& inputs, const py::object& outputs,
+               py::handle program) {
+  constexpr std::string_view kOp = "bind";
+  std::vector<py::array> kept;
+  const auto sources = stream_views<Inputs>(kOp, inputs, [&](py::handle data) {
+    return view_of(kOp, kept.emplace_back(shared_array(kOp, data)));
+  });
+  const OutputViews destinations = output_views(kOp, outputs, kept);
+  const ProgramRef ref = program_ref(kOp, program);
+  return {.arrays = std::move(kept),
+          .step = without_gil([&] { return session.bind(sources, destinations, ref); })};
+}
+
+py::dict get_tensors_data(const ScopedSession& session, const py::iterable& tensors) {
+  std::vector<Tensor> wanted;
+  for (const py::handle t : tensors)
+    wanted.push_back(expect<Tensor>("get_tensors_data", "a Tensor", t));
+  TensorMap<HostArray> values = without_gil([&] { return session.get_tensors_data(wanted); });
+  py::dict arrays;
+  for (const Tensor& tensor : wanted) {
+    if (auto entry = values.extract(tensor)) {
+      arrays[py::cast(tensor)] = to_numpy(std::move(entry.mapped()));
+    }
+  }
+  return arrays;
+}
+
+void write_variables_data(const ScopedSession& session, const py::object& tensors) {
+  constexpr std::string_view kOp = "write_variable_data";
+  std::deque<HostArray> converted;
+  std::vector<std::pair<Tensor, HostView>> writes;
+  for (const auto [key, data] : entries_of(kOp, tensors)) {
+    const auto variable = expect<Tensor>(kOp, "a Variable", key);
+    if (const std::optional<Number> number = plain_number(data)) {
+      writes.emplace_back(variable, converted.emplace_back(session.array_for(variable, *number)));
+      continue;
+    }
+    // Lists, and much of NumPy, give 64 bits unasked, which `variable` would have narrowed too.
+    const HostView view = host_view(kOp, data);
+    const bool narrows =
+        view.dtype() != variable.dtype() && downcast(view.dtype()) == variable.dtype();
+    writes.emplace_back(variable,
+                        narrows ? HostView(converted.emplace_back(view, variable.dtype())) : view);
+  }
+  without_gil([&] { session.write_variables_data(writes); });
+}
+
+void write_variable_data(const ScopedSession& session, const Tensor& tensor, py::handle data) {
+  py::dict tensors;
+  tensors[py::cast(tensor)] = data;
+  write_variables_data(session, tensors);
+}
+
+py::dict stats(const ScopedSession& session) {
+  const SessionStats stats = without_gil([&] { return session.stats(); });
+  return py::dict("kernels"_a = stats.kernels, "compiled_kernels"_a = stats.compiled_kernels,
+                  "arena_bytes"_a = stats.arena_bytes, "code_loads"_a = stats.code_loads,
+                  "peak_code_bytes"_a = stats.peak_code_bytes, "uploads"_a = stats.uploads,
+                  "downloads"_a = stats.downloads);
+}
+
+template <typename Result>
+auto released(Result (Session::*method)() const) {
+  return [method](const ScopedSession& session) {
+    return without_gil([&] { return (session.*method)(); });
+  };
+}
+
+using SessionClass = py::class_<ScopedSession>;
+
+void bind_running(SessionClass& session) {
+  session
+      .def("run", &run, "inputs"_a = py::none(), "downcast_inputs"_a = true,
+           "program"_a = py::none(),
+           "Runs a program once, and returns a new array for each of its output streams.\n\n"
+           "`inputs` maps each input stream to host data. Data of another dtype of the same kind\n"
+           "is converted straight to the stream's, so `downcast_inputs` has no effect. `program`\n"
+           "is a top-level graph or its name, by default the main graph.")
+      .def("run_with_outputs", &run_with_outputs, "inputs"_a = py::none(), "outputs"_a = py::none(),
+           "downcast_inputs"_a = true, "program"_a = py::none(),
+           "As `run`, but fills the arrays in `outputs`.")
+      .def("bind", &bind, "inputs"_a = py::none(), "outputs"_a = py::none(),
+           "program"_a = py::none(),
+           "Checks the arrays once, and returns a Step that runs on their contents in place.")
+      .def(
+          "new_context",
+          [](const ScopedSession& self) {
+            return std::make_unique<ScopedSession>(without_gil([&] { return self.new_context(); }));
+          },
+          "A Session with the same code and variables but its own scratch, for another thread.")
+      .def(
+          "create_host_outputs",
+          [](const ScopedSession& self, py::handle program) {
+            const ProgramRef ref = program_ref("create_host_outputs", program);
+            return outputs_to_python(without_gil([&] { return self.create_host_outputs(ref); }));
+          },
+          "program"_a = py::none(), "An array of zeros for each output stream of a program.")
+      .def(
+          "expected_inputs",
+          [](const ScopedSession& self, py::handle program) {
+            const ProgramRef ref = program_ref("expected_inputs", program);
+            return py::set(py::cast(without_gil([&] { return self.expected_inputs(ref); })));
+          },
+          "program"_a = py::none(), "The input streams of a program.")
+      .def(
+          "host_shape",
+          [](const ScopedSession& self, py::handle stream) {
+            const Stream either =
+                py::isinstance<HostToDeviceStream>(stream)
+                    ? Stream(stream.cast<HostToDeviceStream>())
+                    : Stream(expect<DeviceToHostStream>("host_shape", "a stream", stream));
+            return to_tuple(without_gil([&] { return self.host_shape(either); }));
+          },
+          "stream"_a,
+          "The stream's shape, behind an axis of `num_host_transfers` unless that is 1.");
+}
+
+void bind_variables(SessionClass& session) {
+  session.def("weights_from_host", released(&Session::weights_from_host), "Uploads every variable.")
+      .def("weights_to_host", released(&Session::weights_to_host), "Downloads every variable.")
+      .def(
+          "get_tensor_data",
+          [](const ScopedSession& self, const Tensor& tensor) {
+            return to_numpy(without_gil([&] { return self.get_tensor_data(tensor); }));
+          },
+          "tensor"_a, "A copy of the present value of a variable or a constant.")
+      .def("get_tensors_data", &get_tensors_data, "tensors"_a, "`get_tensor_data` for several.")
+      .def("write_variable_data", &write_variable_data, "tensor"_a, "data"_a,
+           "Sets a variable, on the host and, if attached, on the device.")
+      .def("write_variables_data", &write_variables_data, "tensors"_a,
+           "Sets each variable in a mapping. On an error, none is written.");
+}
+
+}  // namespace
+
+void bind_session(py::module_& core) {
+  declare<py::class_<BoundStep>>(core, "Step", "A program tied to arrays by `Session.bind`.")
+      .def(
+          "run",
+          [](const BoundStep& self) {
+            run_interruptibly([&](const StopCondition& stop) { self.step.run(stop); });
+          },
+          "Runs on the present contents of the input arrays, and fills the output arrays.");
+
+  auto session = declare<SessionClass>(
+      core, "Session",
+      "A compiled Ir with the state of its variables.\n\n"
+      "It starts attached to its device. Leaving the outermost `with session:` downloads the\n"
+      "variables and detaches; entering again uploads them. Runs from several threads queue up.",
+      py::dynamic_attr());
+  session
+      .def(py::init(&create), "ir"_a, "device"_a = "cpu", "threads"_a = py::none(),
+           "cache_dir"_a = py::none(), "target"_a = py::none(), "allow_tf32"_a = false,
+           "weights_to_host_on_exit"_a = true,
+           "Compiles `ir` as it is now, for the device 'cpu' or 'reference'.\n\n"
+           "`threads` defaults to ABELE_NUM_THREADS or the usable cores, `cache_dir` to\n"
+           "ABELE_CACHE_DIR, and `target`, a CPU level such as 'x86-64-v3', to this machine's.")
+      .def(
+          "__enter__",
+          [](ScopedSession& self) {
+            self.enter_block();
+            return &self;
+          },
+          py::return_value_policy::reference)
+      .def("__exit__", [](ScopedSession& self, py::handle error_type,
+                          const py::args&) { self.exit_block(!error_type.is_none()); })
+      .def_property_readonly("ir", released(&Session::ir))
+      .def_property_readonly("is_attached", released(&Session::is_attached))
+      .def("stats", &stats, "Counts of kernels, memory and transfers.");
+  bind_running(session);
+  bind_variables(session);
+}
+
+}  // namespace abele::python
