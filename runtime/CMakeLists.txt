@@ -33,6 +33,8 @@ target_link_libraries(abele_runtime PRIVATE
   abele_internal abele_format absl::cleanup absl::function_ref absl::status absl::statusor
   absl::strings Threads::Threads ${GOMP_LIBRARY} ${CMAKE_DL_LIBS})
 abele_export_own_symbols(abele_runtime)
+# Abseil names some thirty libraries, of which a shipped program should need only a few.
+target_link_options(abele_runtime PRIVATE LINKER:--as-needed)
 
 add_subdirectory(cpu/onednn)
 add_dependencies(abele_runtime abele_onednn)
