@@ -75,7 +75,9 @@ def ViewOp : Abele_Op<"view", [Abele_AsBuiltOnly, SameOperandsAndResultElementTy
   let summary = "The storage of `source`, transposed by `permutation` or else reshaped";
   let arguments = (ins Abele_Tensor:$source, OptionalAttr<DenseI64ArrayAttr>:$permutation);
   let results = (outs Abele_Tensor:$result);
-  let assemblyFormat = "$source ($permutation^)? attr-dict `:` type($source) `->` type($result)";
+  let assemblyFormat = [{
+    $source (`transposed` $permutation^)? attr-dict `:` type($source) `->` type($result)
+  }];
   let hasVerifier = 1;
 }
 

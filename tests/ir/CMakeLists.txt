@@ -6,3 +6,7 @@ add_test(NAME lit
           --param abele_tools=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
           --param llvm_tools=${LLVM_TOOLS_BINARY_DIR}
           --param output=${PROJECT_BINARY_DIR}/tests/lit)
+
+abele_add_gtest(ir_test
+  SOURCES access_test.cpp functionalise_test.cpp interpreter_test.cpp
+  LIBRARIES abele_ir abele_mlir absl::strings)
