@@ -1,0 +1,14 @@
+import os
+
+import numpy as np
+import pytest
+
+from compiler.random_programs import run_on_both_devices
+
+PROGRAMS = int(os.environ.get("ABELE_TEST_PROGRAMS", "200"))
+
+
+@pytest.mark.parametrize("seed", range(PROGRAMS))
+def test_compiled_equals_interpreted(seed):
+    for compiled, interpreted in zip(*run_on_both_devices(seed), strict=True):
+        np.testing.assert_array_equal(compiled, interpreted)
