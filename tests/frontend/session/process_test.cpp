@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
+#include <iostream>
 #include <iterator>
 #include <set>
 #include <thread>
@@ -134,9 +135,14 @@ TEST(Process, HasOneOpenMpRuntimeAndLoadsOneDnnOnlyForLargeMatmuls) {
   trainer.bind(Session(trainer.ir, {.threads = 2})).run();
   EXPECT_TRUE(mapped_files("libdnnl").empty());
 
-  ASSERT_NE(dlopen(ABELE_ONEDNN_PLUGIN, RTLD_NOW), nullptr) << dlerror();
-  EXPECT_EQ(mapped_files("libgomp").size(), 1);
-  EXPECT_TRUE(mapped_files("libomp").empty());
+  // In a child, because oneDNN cannot be unloaded again.
+  const auto child = [] {
+    const bool loaded = dlopen(ABELE_ONEDNN_PLUGIN, RTLD_NOW) != nullptr;
+    std::cerr << "loaded " << loaded << ", libgomp " << mapped_files("libgomp").size()
+              << ", libomp " << mapped_files("libomp").size();
+    std::_Exit(0);
+  };
+  EXPECT_EXIT(child(), testing::ExitedWithCode(0), "loaded 1, libgomp 1, libomp 0");
 }
 
 TEST(Process, AForkedChildRaisesOrRunsOnOneThread) {

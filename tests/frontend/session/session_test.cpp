@@ -336,6 +336,14 @@ TEST_P(SessionTest, AChildForkedDuringARunGetsAnErrorNotADeadlock) {
   EXPECT_ERROR(RuntimeError, "stopped", session.run({{model.from, model.zero}}, options));
 }
 
+TEST_P(SessionTest, TakesNamesAndPathsThatAreNotUtf8) {
+  const Ir ir;
+  const auto scope = ir.main_graph().enter();
+  const auto out = d2h_stream({}, float32, "r\xe9sultat");
+  ops::host_store(out, variable(2.0, {.name = "\xff"}), {"mod\xe8le.cpp", 7});
+  EXPECT_EQ(open(ir).run()[out].item<float>(), 2);
+}
+
 TEST_P(SessionTest, RunsAnEmptyIr) { EXPECT_EQ(open(Ir()).run().size(), 0); }
 
 /// Sets an environment variable while it lives.
