@@ -48,15 +48,15 @@ def measure(request: Request) -> Measurement:
     engine = ENGINES[request.engine]
     module = import_module(engine.module)
     workload = WORKLOADS[request.workload](**request.sizes)
+    first, *others = workload.first_batches()
 
     start = perf_counter()
     step = getattr(module, engine.builder)(workload)
-    losses = [step(workload.batches[0])]
+    losses = [step(first)]
     first_step_seconds = perf_counter() - start
     if engine.check:
         getattr(module, engine.check)()
-    # On the same batch, the change in the loss is due to the update alone.
-    losses += [step(workload.batches[0]) for _ in range(2)]
+    losses += map(step, others)
 
     _time_steps(step, workload.batches, request.seconds * _WARM_UP_SHARE)
     step_seconds = median(_time_steps(step, workload.batches, request.seconds))

@@ -43,6 +43,12 @@ class Workload:
     batches: list[Arrays]
     optimizer: Sgd | AdamW
 
+    def first_batches(self) -> list[Arrays]:
+        """Those of the three steps whose losses the engines must agree on."""
+        # A step of SGD shows clearly only in the loss of its own batch. AdamW would bring that so
+        # near to 0 that little but rounding error is left.
+        return self.batches[:1] * 3 if isinstance(self.optimizer, Sgd) else self.batches[:3]
+
 
 def _mlp(batch: int, hidden: list[int], optimizer: Sgd | AdamW) -> Workload:
     """Weights are a matrix (inputs, outputs) and a bias for each layer. GELU joins the layers."""

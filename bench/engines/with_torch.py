@@ -17,6 +17,9 @@ VERSION = str(torch.__version__)
 Tensors = list[torch.Tensor]
 Model = Callable[[Tensors, Tensors], torch.Tensor]
 
+# JAX does so by default. Subnormal numbers are slow.
+torch.set_flush_denormal(True)
+
 
 def mlp(weights: Tensors, batch: Tensors) -> torch.Tensor:
     x, labels = batch

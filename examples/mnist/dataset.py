@@ -53,8 +53,7 @@ class Dataset:
 
     def images(self, samples: NDArray[np.intp]) -> NDArray[np.float32]:
         """The normalised pixels of `samples`."""
-        pixels: NDArray[np.float32] = self._images[samples].astype(np.float32)
-        return (pixels / np.float32(255) - np.float32(_MEAN)) / np.float32(_DEVIATION)
+        return ((self._images[samples] / np.float32(255) - _MEAN) / _DEVIATION).astype(np.float32)
 
     def labels(self, samples: NDArray[np.intp]) -> NDArray[np.int32]:
         return self._labels[samples]

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 import abele
 from abele import Tensor, ops, transforms
-from abele.ops.call import CallSiteInfo
 from dataset import CLASSES, PIXELS, SIDE, Dataset, whole_batches
 from flags import FASHION_MNIST, parse_flags
 from generator import Generator
@@ -37,7 +36,7 @@ class Layer(NamedTuple):
     w: Tensor
     b: Tensor
 
-    def call(self, x: Tensor) -> CallSiteInfo:
+    def call(self, x: Tensor) -> abele.CallSiteInfo:
         linear = Linear()
         graph = x.ir.create_graph(linear, x, self.b.nelms)
         return ops.call_with_info(graph, x, inputs_dict={linear.w: self.w, linear.b: self.b})

@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def progress(title: str, items: Collection[T]) -> Iterator[T]:
-    """Yields `items`, with a bar on standard error if that is a terminal. It is wiped at the end."""
+    """Yields `items`, showing a bar meanwhile on standard error if that is a terminal."""
     if not sys.stderr.isatty():
         yield from items
         return

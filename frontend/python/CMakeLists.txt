@@ -1,4 +1,5 @@
-execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir
+# Not --cmakedir, which puts quotes around a path with spaces.
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import pybind11; print(pybind11.get_cmake_dir())"
   OUTPUT_VARIABLE pybind11_hint OUTPUT_STRIP_TRAILING_WHITESPACE)
 # Only the headers are wanted: pybind11's own helpers would add link-time optimisation.
 set(PYBIND11_NOPYTHON ON)
