@@ -7,10 +7,12 @@
 #include <pybind11/pybind11.h>
 
 #include "abele/dtype.h"
+#include "abele/error.h"
 #include "abele/graph.h"
 #include "abele/ir.h"
 #include "abele/streams.h"
 #include "abele/tensor.h"
+#include "frontend/python/caller.h"
 
 // C++ handles are values, but in Python `is` must hold between two mentions of one tensor. pybind11
 // reuses the Python object that wraps an address, so equal handles are given one address for as
@@ -43,18 +45,28 @@ struct Forget {
 template <typename T, typename... Bases>
 using InternedClass = pybind11::class_<T, Bases..., std::unique_ptr<T, Forget<T>>>;
 
+/// Refuses what pybind11 would pass on as a null pointer or as raw memory: None, and an object
+/// whose
+/// `__init__` has not run, as when a subclass uses itself too early.
 template <typename T>
-struct InterningCaster : pybind11::detail::type_caster_base<T> {
-  using Base = pybind11::detail::type_caster_base<T>;
-
-  // The base class would take None as a null pointer.
+struct CheckedCaster : pybind11::detail::type_caster_base<T> {
   bool load(pybind11::handle source, bool convert) {
-    return !source.is_none() && Base::load(source, convert);
+    if (source.is_none() || !pybind11::detail::type_caster_base<T>::load(source, convert)) {
+      return false;
+    }
+    auto* instance = reinterpret_cast<pybind11::detail::instance*>(source.ptr());
+    if (!instance->get_value_and_holder().holder_constructed()) {
+      throw TypeError(at_caller("the object was used before its base class's __init__ ran"));
+    }
+    return true;
   }
+};
 
+template <typename T>
+struct InterningCaster : CheckedCaster<T> {
   static pybind11::handle cast(const T& value, pybind11::return_value_policy /*policy*/ = {},
                                pybind11::handle /*parent*/ = {}) {
-    return Base::cast(intern(value), pybind11::return_value_policy::take_ownership, {});
+    return CheckedCaster<T>::cast(intern(value), pybind11::return_value_policy::take_ownership, {});
   }
 };
 

@@ -46,7 +46,7 @@ void def_scaled_add(py::module_& module, const char* name, ScaledAdd op, const c
 
 void def_reduction(py::module_& module, const char* name, Reduction op, const std::string& doc) {
   const auto apply = [op](const Tensor& t,
-                          const std::optional<std::variant<Axes, std::int64_t>>& axis,
+                          const std::optional<std::variant<std::int64_t, Axes>>& axis,
                           bool keepdims) {
     ops::ReduceOptions options{.keepdims = keepdims};
     if (axis) std::visit([&](const auto& axes) { options.axis = axes; }, *axis);

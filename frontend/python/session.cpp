@@ -42,6 +42,16 @@ class ScopedSession : public Session {
   std::vector<std::unique_ptr<SessionScope>> scopes_;
 };
 
+}  // namespace
+}  // namespace abele::python
+
+template <>
+struct pybind11::detail::type_caster<abele::python::ScopedSession>
+    : abele::python::CheckedCaster<abele::python::ScopedSession> {};
+
+namespace abele::python {
+namespace {
+
 /// A Step with the arrays that it points into.
 struct BoundStep {
   std::vector<py::array> arrays;

@@ -261,6 +261,16 @@ def test_a_subclass(ir):
     assert (session.name, session.ir, session.get_tensor_data(count)) == ("mine", ir, 0)
 
 
+@pytest.mark.parametrize(("base", "member"), [(abele.Session, "ir"), (abele.Ir, "main_graph")])
+def test_a_subclass_that_uses_itself_too_early(base, member):
+    class Hasty(base):
+        def __init__(self):
+            getattr(self, member)
+
+    with pytest.raises(TypeError, match="before"):
+        Hasty()
+
+
 def test_threads_share_the_variables(model):
     def work(session):
         for _ in range(200):

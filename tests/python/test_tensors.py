@@ -71,6 +71,12 @@ def test_properties(ir):
     assert repr(t) == "Variable[layer/w float32[2,3]]"
 
 
+@pytest.mark.usefixtures("ir")
+@pytest.mark.parametrize("axis", [1, np.int8(1), np.array(1), [-1], (1,), np.array([1])], ids=repr)
+def test_an_axis_is_any_integer_or_a_sequence_of_them(axis):
+    assert ops.sum(abele.constant(np.zeros((2, 3))), axis).shape == (2,)
+
+
 def test_a_spec_is_a_hashable_mapping(ir):
     spec = abele.constant([[1, 2]]).spec
     assert dict(spec) == spec.to_dict() == {"shape": (1, 2), "dtype": abele.int32}
