@@ -39,9 +39,11 @@ class TableEditor final : public autodiff::Editor {
       state_.add_input(index, input,
                        argument.kind == Kind::output_gradient ? name + "_grad" : name);
     }
-    for (ir::CallOp call : op.getOps<ir::CallOp>()) {
-      const Index callee = state_.index_of(symbols().lookup<ir::GraphOp>(call.getCallee()));
-      state_.add_site(index, callee, call, tensors_of(index, call.getInputs()),
+    for (ir::CallOp call : llvm::make_early_inc_range(op.getOps<ir::CallOp>())) {
+      auto callee = symbols().lookup<ir::GraphOp>(call.getCallee());
+      // A given gradient graph may be the forward graph, which has only just gained outputs.
+      call = ir::grow_call(call, callee);
+      state_.add_site(index, state_.index_of(callee), call, tensors_of(index, call.getInputs()),
                       detail::kDefaultName);
     }
     for (const Index output : tensors_of(index, op.getReturn().getValues())) {
@@ -157,8 +159,8 @@ autodiff::GradientGraph from_given(const Blame& blame, const Graph& root, const 
   check_connections(blame, info, "output", results, info.outputs());
 
   autodiff::GradientGraph gradient{
-      .forward = row_of(forward).op,
-      .graph = row_of(info.graph).op,
+      .forward = row_of(forward).with_signature(),
+      .graph = row_of(info.graph).with_signature(),
       .required = Positions(blame, forward, "input", forward.inputs()).of(info.outputs())};
   Positions seeds(blame, forward, "output", forward.outputs());
   Positions values = seeds;
@@ -185,7 +187,7 @@ std::vector<GradGraphInfo> differentiate(const Graph& graph, const AutodiffOptio
   const std::vector<Tensor> inputs = graph.inputs();
   const std::vector<Tensor> outputs = graph.outputs();
   const autodiff::Request request{
-      .graph = row_of(graph).op,
+      .graph = row_of(graph).with_signature(),
       .provided =
           Positions(blame, graph, "output", outputs).of(options.grads_provided.value_or(outputs)),
       .required =

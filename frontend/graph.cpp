@@ -85,7 +85,8 @@ Tensor graph_input(const Shape& shape, DType dtype, const InputOptions& options,
   if (!graph.sites.empty()) {
     b.fail<ValueError>("'{0}' has been called, and those calls would lack the input", graph.name);
   }
-  const mlir::BlockArgument argument = graph.op.appendInput(b.type(shape, dtype), b.getLoc());
+  const mlir::BlockArgument argument =
+      graph.op.getBlock().addArgument(b.type(shape, dtype), b.getLoc());
   if (options.by_ref) graph.by_reference.insert(argument.getArgNumber());
   return b.state().wrap<Tensor>(
       b.state().add_input(b.graph().handle().index(), argument, detail::scoped_name(options.name)));

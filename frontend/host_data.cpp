@@ -4,7 +4,7 @@
 #include <cstring>
 #include <variant>
 
-#include "ir/types.h"
+#include "frontend/types.h"
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/APSInt.h"
 
@@ -20,12 +20,6 @@ bool in_range(double number, DType dtype) {
   bool is_exact = false;
   return llvm::APFloat(number).convertToInteger(integer, llvm::APFloat::rmTowardZero, &is_exact) !=
          llvm::APFloat::opInvalidOp;
-}
-
-std::string spelling(double number) {
-  llvm::SmallString<32> text;
-  llvm::APFloat(number).toString(text, /*FormatPrecision=*/15);
-  return std::string(text);
 }
 
 }  // namespace
@@ -54,10 +48,10 @@ HostArray fitted(const Blame& blame, const HostView& data, DType dtype) {
     for (const double number : numbers.span<double>()) {
       if (!is_floating_point(dtype) && std::isfinite(number) && std::trunc(number) != number) {
         blame.fail<TypeError>("{0} is fractional, but the tensor is {1}; cast the tensor first",
-                              spelling(number), name_of(dtype));
+                              describe(number), name_of(dtype));
       }
       if (!in_range(number, dtype)) {
-        blame.fail<ValueError>("{0} does not fit in {1}", spelling(number), name_of(dtype));
+        blame.fail<ValueError>("{0} does not fit in {1}", describe(number), name_of(dtype));
       }
     }
   }

@@ -18,6 +18,12 @@ Index push(std::deque<Row>& table, Row row) {
 
 }  // namespace
 
+ir::GraphOp GraphRow::with_signature() {
+  op.setType(mlir::FunctionType::get(op.getContext(), op.getBlock().getArgumentTypes(),
+                                     op.getReturn().getOperandTypes()));
+  return op;
+}
+
 std::string UniqueNames::claim(const std::string& wanted, std::string_view separator) {
   const auto [entry, is_free] = next_suffix_.try_emplace(wanted, 0);
   if (is_free) return wanted;
@@ -36,6 +42,11 @@ IrState::IrState()
       symbols_(*module_) {
   context_.loadDialect<ir::AbeleDialect>();
   add_program("main", module_->getLoc());
+}
+
+mlir::ModuleOp IrState::module() {
+  for (GraphRow& graph : graphs) graph.with_signature();
+  return *module_;
 }
 
 mlir::Location IrState::location(Location where) {
@@ -142,10 +153,8 @@ void IrState::append_outputs(Index graph, llvm::ArrayRef<Index> outputs) {
     note_output(graph, output);
     values.push_back(tensors[output].value);
   }
-  // All at once, since the context keeps every function type that it has ever made.
-  ir::ReturnOp end = row.op.getReturn();
-  end.getValuesMutable().append(values);
-  row.op.setType(row.op.getFunctionType().clone(row.op.getArgumentTypes(), end.getOperandTypes()));
+  row.op.getReturn().getValuesMutable().append(values);
+  if (!row.sites.empty()) row.with_signature();
   for (const Index site : row.sites) grow(sites[site]);
 }
 

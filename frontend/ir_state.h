@@ -47,6 +47,8 @@ struct TensorRow {
 };
 
 struct GraphRow {
+  /// Until it is called, its function type may lag behind its inputs and outputs: see
+  /// `with_signature`.
   ir::GraphOp op;
   /// As the user gave it.
   std::string stem;
@@ -68,6 +70,9 @@ struct GraphRow {
   /// Its `variable_ref` for each variable's symbol.
   llvm::DenseMap<mlir::StringAttr, mlir::Value> variable_refs;
 
+  /// `op`, with its function type up to date. Doing that for each new input or output would be
+  /// quadratic in time, and in memory too, since the context keeps every type that it has made.
+  ir::GraphOp with_signature();
   bool is_program() const { return static_cast<bool>(ir::GraphOp(op).getProgramAttr()); }
   /// What the ids of its tensors begin with. Programs have none, and so share their names.
   std::string prefix() const { return is_program() ? "" : name + "/"; }
@@ -105,7 +110,8 @@ class IrState : public std::enable_shared_from_this<IrState> {
   IrState();
 
   mlir::MLIRContext* context() { return &context_; }
-  mlir::ModuleOp module() const { return *module_; }
+  /// With every signature up to date.
+  mlir::ModuleOp module();
   const mlir::SymbolTable& symbols() const { return symbols_; }
   mlir::Location location(Location where);
 

@@ -1,6 +1,8 @@
 #include "frontend/types.h"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 
 namespace abele::detail {
 namespace {
@@ -59,6 +61,11 @@ TensorSpec spec_of(mlir::Type tensor) {
 std::string describe(mlir::Type tensor) {
   const TensorSpec spec = spec_of(tensor);
   return to_string(spec.dtype, spec.shape);
+}
+
+std::string describe(double number) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
 }
 
 }  // namespace abele::detail

@@ -25,5 +25,7 @@ TensorSpec spec_of(mlir::Type tensor);
 /// For messages: "float32[8,784]".
 std::string describe(mlir::Type tensor);
 inline std::string describe(mlir::Value value) { return describe(value.getType()); }
+/// The shortest text that reads back as `number`.
+std::string describe(double number);
 
 }  // namespace abele::detail

@@ -119,7 +119,7 @@ std::vector<Tensor> detail::declared_outputs(const CallSiteInfo& site) {
 
 CallSiteInfo ops::call_with_info(const Located<Graph>& graph, const CallInputs& inputs) {
   CallBuilder b("call", graph, inputs);
-  ir::GraphOp callee = b.callee().op;
+  ir::GraphOp callee = b.callee().with_signature();
   return b.finish_with(ir::CallOp::create(b, callee.getResultTypes(), callee.getSymName(),
                                           b.arguments(), b.by_reference()));
 }
@@ -134,7 +134,7 @@ CallSiteInfo ops::repeat_with_info(const Located<Graph>& graph, std::int64_t rep
     b.fail<ValueError>("each output feeds an input, but '{0}' has {1} outputs and {2} inputs",
                        callee.name, carried.size(), callee.inputs.size());
   }
-  const auto types = callee.op.getArgumentTypes().take_front(carried.size());
+  const auto types = callee.with_signature().getArgumentTypes().take_front(carried.size());
   for (const auto [position, input, output] : llvm::enumerate(types, carried)) {
     const mlir::Type fed = callee.op.getResultTypes()[output];
     if (fed == input) continue;

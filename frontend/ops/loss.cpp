@@ -1,6 +1,6 @@
 #include "abele/ops/loss.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "frontend/op_builder.h"
 #include "frontend/ops/factor.h"
@@ -126,7 +126,8 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels, const CrossEntr
                      Location where) {
   OpBuilder b("cross_entropy", where);
   if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) {
-    b.fail<ValueError>("label_smoothing must lie in [0, 1], got {0}", options.label_smoothing);
+    b.fail<ValueError>("label_smoothing must lie in [0, 1], got {0}",
+                       describe(options.label_smoothing));
   }
   const Classified rows(b, logits, labels, options.ignore_index, options.reduction);
   return b.finish(rows.reduced(b.make<ir::CrossEntropyOp>(

@@ -58,7 +58,7 @@ Term unbiased(OpBuilder& b, Term moment, Term step, std::string_view name, const
   const Factor factor(b, name, beta);
   const std::optional<double> number = factor.number();
   if (number && !(*number >= 0 && *number < 1)) {
-    b.fail<ValueError>("{0} must lie in [0, 1), got {1}", name, *number);
+    b.fail<ValueError>("{0} must lie in [0, 1), got {1}", name, describe(*number));
   }
   const Term log_beta =
       number ? b.constant_like(step, std::log(*number)) : b.make<ir::LogOp>(factor.filling(step));
