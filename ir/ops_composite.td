@@ -50,7 +50,7 @@ def CrossEntropyOp : Abele_CompositeOp<"cross_entropy", [InferTypeOpAdaptor]> {
   let description = [{
     Classes lie along the last axis, and the labels must be in range. `smoothing` of the target is
     spread over all classes. The statistics of each row are its greatest logit, `peak`, and `total`,
-    the sum of e^(logit - peak). They serve `cross_entropy_grad` and have no gradient themselves.
+    the sum of e^(logit - peak). They serve `cross_entropy_grad`. To autodiff, `peak` is a constant.
   }];
   let arguments = (ins Abele_FloatTensor:$logits, Abele_IntTensor:$labels, F64Attr:$smoothing);
   let results = (outs Abele_FloatTensor:$loss, Abele_FloatTensor:$peak, Abele_FloatTensor:$total);

@@ -7,6 +7,8 @@
 
 namespace abele::passes::codegen {
 
+inline constexpr int64_t kCacheLineBytes = 64;
+
 /// The address of an element in a kernel. It need be aligned to nothing but the element's size.
 class Pointer {
  public:
@@ -19,8 +21,9 @@ class Pointer {
   /// A vector of `lanes` elements that lie `stride` apart.
   mlir::Value load(int64_t lanes, int64_t stride = 1) const;
   void store(mlir::Value vector) const;
-  /// Starts to bring the cache line near, without waiting for it.
+  /// Starts to bring the cache line near, without waiting for it. Any address is safe.
   void prefetch() const;
+  int64_t elements_per_line() const { return kCacheLineBytes / ir::bytes_of(element_); }
 
   mlir::Value address() const { return address_; }
   mlir::Type element() const { return element_; }

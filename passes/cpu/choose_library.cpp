@@ -5,9 +5,9 @@
 namespace abele::passes {
 namespace {
 
-/// oneDNN blocks for the caches of the CPU at hand, which tells once every side is long. Below
-/// that, a fused epilogue and code for the exact shape matter more.
-constexpr int64_t kMinLibrarySide = 1024;
+/// On AVX2, oneDNN draws level with the contraction emitter once every side is this long. By then
+/// an epilogue is a small share of the work, and oneDNN knows the caches of more CPUs.
+constexpr int64_t kMinLibrarySide = 2048;
 
 /// oneDNN runs at half speed with a transposed lhs, the form of every weight gradient.
 bool suits_library(ir::DotOp dot) {

@@ -16,9 +16,10 @@ namespace {
 using codegen::Span;
 using codegen::Values;
 
-constexpr int64_t kCacheLineBytes = 64;
 /// An epilogue's buffer this large is probably not in the second-level cache.
 constexpr int64_t kMinPrefetchedBytes = 256 << 10;
+/// Steps between panels, so that packing does not write them all to one set of the cache.
+constexpr int64_t kPanelPadding = 4;
 /// Unrolling hides the loop's own instructions, but only a large product repays compiling it.
 constexpr int64_t kUnrolledSteps = 4;
 constexpr int64_t kMinUnrolledWork = 1 << 20;
@@ -30,6 +31,11 @@ struct Feed {
   int64_t side;
 };
 
+Span block_of(const Side& side, Index number) {
+  const auto start = [&](Index block) { return block * side.tiles() / side.blocks * side.tile; };
+  return {start(number), min(start(number + 1), side.extent), side.extent};
+}
+
 class ContractionEmitter {
  public:
   explicit ContractionEmitter(CpuKernel& kernel)
@@ -40,15 +46,15 @@ class ContractionEmitter {
         tiling_(choose_tiling(dot_, kernel.target)),
         element_(ir::element_of(dot_)),
         sliced_(tiling_.slice < sizes_.k),
+        sums_stride_(tiling_.columns.largest_block()),
         sums_(kernel.allocate_scratch(
-            element_, (sliced_ ? tiling_.block_rows : tiling_.tile_rows) * tiling_.block_columns)),
-        packed_lhs_(allocate_panels(tiling_.pack_lhs, tiling_.block_rows, tiling_.tile_rows)),
-        packed_rhs_(
-            allocate_panels(tiling_.pack_rhs, tiling_.block_columns, tiling_.tile_columns)) {}
+            element_, (sliced_ ? tiling_.rows.largest_block() : tiling_.rows.tile) * sums_stride_)),
+        packed_lhs_(allocate_panels(tiling_.pack_lhs, tiling_.rows)),
+        packed_rhs_(allocate_panels(tiling_.pack_rhs, tiling_.columns)) {}
 
   void emit() {
-    const int64_t row_blocks = llvm::divideCeilSigned(sizes_.m, tiling_.block_rows);
-    const int64_t column_blocks = llvm::divideCeilSigned(sizes_.n, tiling_.block_columns);
+    const int64_t row_blocks = tiling_.rows.blocks;
+    const int64_t column_blocks = tiling_.columns.blocks;
     const int64_t instructions = multiply_adds(sizes_, kernel_.lanes()) +
                                  kernel_.plan.size() / kernel_.lanes() * kernel_.cost_per_vector();
 
@@ -60,9 +66,8 @@ class ContractionEmitter {
           .lhs = kernel_.input(root_of(dot_.getLhs())) + batch * (sizes_.m * sizes_.k),
           .rhs = kernel_.input(root_of(dot_.getRhs())) + batch * (sizes_.k * sizes_.n),
           .rows_before = batch * sizes_.m,
-          .rows = Span::piece(row_block, tiling_.block_rows, sizes_.m),
-          .columns =
-              Span::piece(task / row_blocks % column_blocks, tiling_.block_columns, sizes_.n),
+          .rows = block_of(tiling_.rows, row_block),
+          .columns = block_of(tiling_.columns, task / row_blocks % column_blocks),
           .predecessors = sliced_ ? Index(0) : min(row_block, task - kernel_.first_task())};
       codegen::for_each(
           b_, 0, llvm::divideCeilSigned(sizes_.k, tiling_.slice), 1,
@@ -83,9 +88,11 @@ class ContractionEmitter {
     Index predecessors;
   };
 
-  std::optional<Panels> allocate_panels(bool wanted, int64_t side, int64_t width) {
+  std::optional<Panels> allocate_panels(bool wanted, const Side& side) {
     if (!wanted) return std::nullopt;
-    return Panels{kernel_.allocate_scratch(element_, side * tiling_.slice), width, tiling_.slice};
+    const int64_t depth = tiling_.slice + kPanelPadding;
+    return Panels{kernel_.allocate_scratch(element_, side.largest_block() * depth), side.tile,
+                  depth};
   }
 
   void emit_slice(const Block& block, const Span& slice) {
@@ -100,15 +107,15 @@ class ContractionEmitter {
     }
     if (packed_lhs_) pack_overlapping_columns(b_, block.lhs, slice, block.rows, *packed_lhs_);
 
-    const int64_t height = tiling_.tile_rows;
+    const int64_t height = tiling_.rows.tile;
     codegen::for_each(b_, block.rows.begin, block.rows.end, height, [&](Index row) {
       // The last tile moves up to be whole, and repeats some rows, which the epilogue skips.
       const Index top = sizes_.m % height == 0 ? row : min(row, sizes_.m - height);
-      const Pointer sums = sums_ + (sliced_ ? (row - block.rows.begin) * tiling_.block_columns : 0);
+      const Pointer sums = sums_ + (sliced_ ? (row - block.rows.begin) * sums_stride_ : 0);
       const Feed lhs = lhs_feed(block, slice, row, top);
 
       codegen::for_each_vector(
-          b_, block.columns, tiling_.tile_columns, [&](Index column, int64_t width) {
+          b_, block.columns, tiling_.columns.tile, [&](Index column, int64_t width) {
             codegen::if_equal(b_, slice.end, sizes_.k,
                               [&] { prefetch_epilogue(block.rows_before + top, column, width); });
             emit_tile(lhs, rhs_feed(block, slice, column), slice, width,
@@ -116,21 +123,21 @@ class ContractionEmitter {
           });
       codegen::if_equal(b_, slice.end, sizes_.k, [&] {
         codegen::for_each(b_, row, top + height, 1, [&](Index done) {
-          emit_epilogue(block, done, sums + (done - top) * tiling_.block_columns);
+          emit_epilogue(block, done, sums + (done - top) * sums_stride_);
         });
       });
     });
   }
 
   Feed lhs_feed(const Block& block, const Span& slice, Index row, Index top) {
-    if (packed_lhs_) return {packed_lhs_->at(row - block.rows.begin), tiling_.tile_rows, 1};
+    if (packed_lhs_) return {packed_lhs_->at(row - block.rows.begin), tiling_.rows.tile, 1};
     if (dot_.getTransposeLhs()) return {block.lhs + slice.begin * sizes_.m + top, sizes_.m, 1};
     return {block.lhs + top * sizes_.k + slice.begin, 1, sizes_.k};
   }
 
   Feed rhs_feed(const Block& block, const Span& slice, Index column) const {
     if (packed_rhs_)
-      return {packed_rhs_->at(column - block.columns.begin), tiling_.tile_columns, 1};
+      return {packed_rhs_->at(column - block.columns.begin), tiling_.columns.tile, 1};
     return {block.rhs + slice.begin * sizes_.n + column, sizes_.n, 1};
   }
 
@@ -144,7 +151,7 @@ class ContractionEmitter {
     };
     llvm::SmallVector<Cell> cells;
     Values zeros;
-    for (int64_t row = 0; row < tiling_.tile_rows; ++row) {
+    for (int64_t row = 0; row < tiling_.rows.tile; ++row) {
       for (int64_t column = 0; column < width; column += kernel_.lanes()) {
         cells.push_back({row, column, std::min(kernel_.lanes(), width - column)});
         zeros.push_back(b_.splat(b_.getZeroAttr(element_), cells.back().lanes));
@@ -174,7 +181,7 @@ class ContractionEmitter {
 
     const auto for_each_total = [&](llvm::function_ref<void(const Pointer&, mlir::Value)> body) {
       for (const auto [cell, total] : llvm::zip_equal(cells, totals)) {
-        body(sums + (cell.row * tiling_.block_columns + cell.column), total);
+        body(sums + (cell.row * sums_stride_ + cell.column), total);
       }
     };
     codegen::if_equal(
@@ -195,8 +202,8 @@ class ContractionEmitter {
       if (ir::count_of(tensor) != kernel_.plan.size() || ir::bytes_of(tensor) < kMinPrefetchedBytes)
         return;
       const Pointer corner = buffer + top * sizes_.n + column;
-      const int64_t line = kCacheLineBytes / ir::bytes_of(buffer.element());
-      for (int64_t row = 0; row < tiling_.tile_rows; ++row) {
+      const int64_t line = buffer.elements_per_line();
+      for (int64_t row = 0; row < tiling_.rows.tile; ++row) {
         for (int64_t offset = 0; offset < width; offset += line)
           (corner + (row * sizes_.n + offset)).prefetch();
       }
@@ -224,6 +231,7 @@ class ContractionEmitter {
   Tiling tiling_;
   mlir::Type element_;
   bool sliced_;
+  int64_t sums_stride_;
   /// A row of tiles or, if the inner axis is sliced, a whole block.
   Pointer sums_;
   std::optional<Panels> packed_lhs_;

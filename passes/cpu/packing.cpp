@@ -40,11 +40,20 @@ mlir::Value pad(ArithBuilder& b, mlir::Value vector, int64_t lanes) {
   return b.make<mlir::vector::ShuffleOp>(vector, vector, mask);
 }
 
+/// The rows of a block lie a page or more apart, where the hardware's prefetcher does not follow.
+void prefetch_ahead(ArithBuilder& b, const Pointer& matrix, Index step, const Span& columns) {
+  constexpr int64_t kRowsAhead = 8;
+  const Pointer row = matrix + (step + kRowsAhead) * columns.extent;
+  codegen::for_each(b, columns.begin, columns.end, row.elements_per_line(),
+                    [&](Index column) { (row + column).prefetch(); });
+}
+
 }  // namespace
 
 void pack_columns(ArithBuilder& b, const Pointer& matrix, const Span& slice, const Span& columns,
                   const Panels& panels) {
   codegen::for_each(b, slice.begin, slice.end, 1, [&](Index step) {
+    prefetch_ahead(b, matrix, step, columns);
     codegen::for_each_vector(b, columns, panels.width, [&](Index column, int64_t width) {
       const mlir::Value run = (matrix + step * columns.extent + column).load(width);
       (panels.at(column - columns.begin) + (step - slice.begin) * panels.width).store(run);
@@ -55,6 +64,7 @@ void pack_columns(ArithBuilder& b, const Pointer& matrix, const Span& slice, con
 void pack_overlapping_columns(ArithBuilder& b, const Pointer& matrix, const Span& slice,
                               const Span& columns, const Panels& panels) {
   codegen::for_each(b, slice.begin, slice.end, 1, [&](Index step) {
+    prefetch_ahead(b, matrix, step, columns);
     codegen::for_each(b, columns.begin, columns.end, panels.width, [&](Index column) {
       const Index first = min(column, columns.extent - panels.width);
       const mlir::Value run = (matrix + step * columns.extent + first).load(panels.width);

@@ -13,7 +13,7 @@ namespace abele::passes::cpu {
 struct Panels {
   codegen::Pointer memory;
   int64_t width;
-  /// Steps in a whole slice.
+  /// Steps from one panel to the next.
   int64_t depth;
 
   /// The panel that begins `offset` along the block's side, a multiple of `width`.

@@ -24,7 +24,7 @@ constexpr int64_t kMaxKeptElements = 1 << 14;
 /// A sweep cheaper than this waits on its accumulators unless it has several vectors of them.
 constexpr int kCheapSweep = 8;
 constexpr int64_t kCheapSweepVectors = 4;
-constexpr int64_t kCacheLineElements = 16;
+constexpr int64_t kCacheLineElements = codegen::kCacheLineBytes / sizeof(float);
 
 class RowEmitter {
  public:

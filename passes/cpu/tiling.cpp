@@ -20,17 +20,12 @@ constexpr int64_t kMaxSlice = 512;
 constexpr int64_t kPackedRhsBytes = 256 << 10;
 constexpr int64_t kMaxBlockColumns = 256;
 /// With one slice, the packed rhs serves many blocks, so they can be short and balance well.
-constexpr int64_t kShortBlockTiles = 8;
+constexpr int64_t kShortBlockRows = 64;
 /// With several, each block packs again, which only many rows repay.
-constexpr int64_t kMaxBlockRows = 264;
+constexpr int64_t kMaxBlockRows = 256;
 constexpr int64_t kWantedTasks = 8;
 
 int64_t pieces(int64_t extent, int64_t size) { return llvm::divideCeilSigned(extent, size); }
-
-/// The size, a multiple of `unit`, that cuts `extent` into `count` nearly equal pieces.
-int64_t even_size(int64_t extent, int64_t count, int64_t unit) {
-  return pieces(pieces(extent, count), unit) * unit;
-}
 
 /// Issue slots for one step of a tile along the inner axis. Loads run beside the arithmetic, so
 /// they only break ties, unless there are more of them.
@@ -79,27 +74,31 @@ Tiling choose_tiling(ir::DotOp dot, const Target& target) {
   const auto [rows, vectors] =
       choose_tile(m, pieces(n, lanes), target.vector_registers - (target.has_fma ? 0 : 1));
 
-  Tiling tiling{.tile_rows = rows, .tile_columns = vectors * lanes};
-  tiling.slice = k <= kMaxSlice ? k : even_size(k, pieces(k, kMaxSlice), lanes);
-  const int64_t max_columns = std::min(
-      kMaxBlockColumns, kPackedRhsBytes / (tiling.slice * ir::bytes_of(ir::element_of(dot))));
-  const int64_t column_blocks = pieces(n, std::max(max_columns, tiling.tile_columns));
-  tiling.block_columns = even_size(n, column_blocks, tiling.tile_columns);
+  Tiling tiling{.rows = {.extent = m, .tile = rows},
+                .columns = {.extent = n, .tile = vectors * lanes}};
+  tiling.slice = k <= kMaxSlice ? k : pieces(pieces(k, pieces(k, kMaxSlice)), lanes) * lanes;
+  const int64_t slice_bytes = tiling.slice * ir::bytes_of(ir::element_of(dot));
+  const int64_t max_columns = std::min(kMaxBlockColumns, kPackedRhsBytes / slice_bytes);
+  tiling.columns.blocks = std::min(pieces(n, max_columns), tiling.columns.tiles());
 
   // Vectors run along the rhs's rows, so a transposed one must be packed. Otherwise packing pays
   // when the rows are far apart and many tiles read them.
-  tiling.pack_rhs = dot.getTransposeRhs() || (m > 4 * rows && n > 2 * tiling.tile_columns);
+  tiling.pack_rhs = dot.getTransposeRhs() || (m > 4 * rows && n > 2 * tiling.columns.tile);
   tiling.pack_lhs = dot.getTransposeLhs() && m > 4 * rows && k > 2 * lanes;
 
-  int64_t row_blocks = pieces(m, kShortBlockTiles * rows);
+  const int64_t threads = threads_worth(multiply_adds(sizes, lanes));
+  tiling.rows.blocks = pieces(m, kShortBlockRows);
   if (tiling.slice < k && tiling.pack_rhs) {
-    const int64_t wanted = std::min(kWantedTasks, threads_worth(multiply_adds(sizes, lanes)));
-    const int64_t others = batch * pieces(n, tiling.block_columns);
-    int64_t tall_blocks = std::max(pieces(m, kMaxBlockRows), pieces(wanted, others));
-    if (wanted > 1 && tall_blocks * others % 2 != 0) ++tall_blocks;
-    row_blocks = std::min(row_blocks, tall_blocks);
+    const int64_t wanted = std::min(kWantedTasks, threads);
+    const int64_t others = batch * tiling.columns.blocks;
+    tiling.rows.blocks =
+        std::min(tiling.rows.blocks, std::max(pieces(m, kMaxBlockRows), pieces(wanted, others)));
   }
-  tiling.block_rows = even_size(m, row_blocks, rows);
+  // Cores come in even numbers, and an odd number of tasks would leave one waiting.
+  if (threads > 1 && batch * tiling.columns.blocks * tiling.rows.blocks % 2 != 0) {
+    Side& longer = n >= m ? tiling.columns : tiling.rows;
+    longer.blocks = std::min(longer.blocks + 1, longer.tiles());
+  }
   return tiling;
 }
 

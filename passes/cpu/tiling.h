@@ -7,14 +7,22 @@
 
 namespace abele::passes::cpu {
 
+/// One side of a matmul's result, cut into blocks of whole tiles that differ by one tile at most.
+struct Side {
+  int64_t extent;
+  int64_t tile;
+  int64_t blocks;
+
+  int64_t tiles() const { return llvm::divideCeilSigned(extent, tile); }
+  int64_t largest_block() const { return llvm::divideCeilSigned(tiles(), blocks) * tile; }
+};
+
 /// How a matmul is cut up. A *tile* of the result stays in registers while it is summed. A *block*
 /// of tiles is one task, which goes through the inner axis in *slices* that fit the cache.
 struct Tiling {
-  int64_t tile_rows;
-  /// A multiple of the vector's lanes.
-  int64_t tile_columns;
-  int64_t block_rows;
-  int64_t block_columns;
+  Side rows;
+  /// Its tile is a multiple of the vector's lanes.
+  Side columns;
   int64_t slice;
   /// Whether each slice of an operand is first copied into the order in which tiles read it.
   bool pack_lhs;

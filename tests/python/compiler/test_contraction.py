@@ -1,3 +1,5 @@
+"""Matmuls of whole numbers, which are exact however they are tiled."""
+
 import numpy as np
 import pytest
 
@@ -60,7 +62,7 @@ def test_integer_products_wrap(dtype):
 
 
 def test_a_large_product_goes_to_the_library():
-    a, b = whole_numbers(1024, 1030), whole_numbers(1030, 1025)
+    a, b = whole_numbers(2048, 2050), whole_numbers(2050, 2049)
     compiled = Compiled(ops.matmul, a, b)
     assert (compiled.stats["kernels"], compiled.stats["compiled_kernels"]) == (1, 0)
     np.testing.assert_array_equal(compiled.run()[0], a.astype(np.float64) @ b)

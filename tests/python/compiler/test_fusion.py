@@ -74,7 +74,7 @@ def test_a_gradient_that_only_feeds_adam_is_never_stored():
 def test_a_long_chain_and_its_gradient_compile():
     def chain(x):
         for _ in range(2500):
-            x = ops.relu(-(-x) + 1)
+            x = ops.relu(1 - x * -1)
         return x
 
     def with_gradient(x):

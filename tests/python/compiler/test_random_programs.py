@@ -1,3 +1,5 @@
+"""The compiler against the reference interpreter. ABELE_TEST_PROGRAMS sets how many."""
+
 import os
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""Reductions: the row emitter, sums across rows, and index checks."""
+
 import numpy as np
 import pytest
 

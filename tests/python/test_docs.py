@@ -1,0 +1,18 @@
+"""The manual's Python examples run, and their assertions hold."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/architecture.md"])
+def test_examples_run(page, tmp_path):
+    examples = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    assert examples
+    script = tmp_path / "examples.py"
+    script.write_text("\n".join(examples))
+    runpy.run_path(str(script))
