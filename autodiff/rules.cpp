@@ -40,7 +40,10 @@ Gradients of_reduce(Term g, ir::ReduceOp op) {
     return b.spread(value, ir::shape_of(op.getInput()), op.getAxes());
   };
   if (op.getKind() == ir::Reduction::sum) return {spread(g)};
-  const Term wins = b.compare(Comparison::eq, op.getInput(), spread(op.getResult()));
+  // A NaN wins too, though it equals nothing.
+  const Term x = b.term(op.getInput());
+  const Term wins = b.make<ir::OrOp>(b.compare(Comparison::eq, x, spread(op.getResult())),
+                                     b.compare(Comparison::ne, x, x));
   const Term ties = b.reduce(ir::Reduction::sum, b.convert(wins, ir::element_of(g)), op.getAxes());
   return {b.mask(wins, spread(g / ties))};
 }

@@ -200,6 +200,16 @@ Value simplify(ir::Builder& b, ir::BroadcastOp op) {
 // Reductions and dots
 //===----------------------------------------------------------------------===//
 
+/// Reduces first, so that the large input is read in order and only the result is transposed.
+Value reduce_transpose(ir::Builder& b, ir::TransposeOp transpose, ir::ReduceOp op) {
+  const auto permutation = transpose.getPermutation();
+  Axes reduced = gather(permutation, op.getAxes());
+  llvm::sort(reduced);
+  Axes kept = gather(permutation, ir::other_axes(op.getAxes(), std::ssize(permutation)));
+  for (int64_t& axis : kept) axis -= llvm::lower_bound(reduced, axis) - reduced.begin();
+  return b.transpose(b.reduce(op.getKind(), transpose.getInput(), reduced), kept);
+}
+
 Value simplify(ir::Builder& b, ir::ReduceOp op) {
   const Value input = op.getInput();
   if (ir::count_of(input) == 0) {
@@ -208,6 +218,8 @@ Value simplify(ir::Builder& b, ir::ReduceOp op) {
   const auto shape = ir::shape_of(input);
   const Axes reduced = long_axes(op.getAxes(), shape);
   if (reduced.empty()) return b.reshape(input, ir::shape_of(op));
+  if (auto transpose = input.getDefiningOp<ir::TransposeOp>())
+    return reduce_transpose(b, transpose, op);
 
   const Axes kept = long_axes(ir::other_axes(op.getAxes(), ir::rank_of(input)), shape);
   for (const int64_t gap : llvm::reverse(kept)) {

@@ -12,3 +12,7 @@ set_tests_properties(public_headers_compile_with_gcc PROPERTIES FIXTURES_SETUP b
 set_tests_properties(program_built_by_gcc PROPERTIES FIXTURES_REQUIRED built_by_gcc)
 
 add_subdirectory(session)
+
+# The same program with the project's own compiler.
+add_library(public_headers OBJECT public_headers.cpp)
+target_link_libraries(public_headers PRIVATE abele)

@@ -11,7 +11,9 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/architecture.md"])
 def test_examples_run(page, tmp_path):
-    examples = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    examples = re.findall(
+        r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL
+    )
     assert examples
     script = tmp_path / "examples.py"
     script.write_text("\n".join(examples))

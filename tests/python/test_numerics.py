@@ -276,3 +276,13 @@ def test_a_chain_of_10000_ops_compiles_with_its_gradient():
     value, gradient = evaluate("cpu", value_and_gradient, f32(-2, 3))
     assert_same(value, f32(5002, 5003))
     assert_same(gradient, f32(-1, 1))
+
+
+@pytest.mark.parametrize("extreme", [ops.max, ops.min])
+def test_the_gradient_of_an_extreme_goes_to_the_nan(device, extreme):
+    def gradient(x):
+        forward = ops.call_with_info(abele.gir().create_graph(lambda t: extreme(t, 0), x), x)
+        grad = abele.transforms.autodiff(forward.called_graph)
+        return ops.call(grad.graph, 3.0, inputs_dict=grad.inputs_dict(forward))
+
+    assert_same(evaluate(device, gradient, f32(1, NAN, 2)), f32(0, 3, 0))

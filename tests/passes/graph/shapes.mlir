@@ -120,6 +120,15 @@ abele.graph @zero_size(%x: tensor<3x0xf32>)
   abele.return %0, %1, %2, %3 : tensor<3x0xf32>, tensor<3xf32>, tensor<3xf32>, !square
 }
 
+// CHECK-LABEL: @reduced_transpose
+// CHECK-NEXT: %[[SUM:.*]] = abele.reduce sum %arg0 [1] : tensor<2x3x4xf32> -> tensor<2x4xf32>
+// CHECK-NEXT: abele.transpose %[[SUM]] [1, 0]
+abele.graph @reduced_transpose(%x: tensor<2x3x4xf32>) -> tensor<4x2xf32> {
+  %0 = abele.transpose %x [2, 0, 1] : tensor<2x3x4xf32> -> tensor<4x2x3xf32>
+  %1 = abele.reduce sum %0 [2] : tensor<4x2x3xf32> -> tensor<4x2xf32>
+  abele.return %1 : tensor<4x2xf32>
+}
+
 // CHECK-LABEL: @scattered_axes
 // CHECK-NEXT: %[[A:.*]] = abele.reduce max %arg0 [4]
 // CHECK-NEXT: %[[B:.*]] = abele.reduce max %[[A]] [2]
