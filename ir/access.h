@@ -10,9 +10,9 @@ namespace abele::ir {
 
 /// Says which element of a tensor each point of an index space touches.
 ///
-/// Points are numbered in row-major order. The element's offset is a sum over digits of that
-/// number. A reshape therefore changes nothing, a transpose changes the strides, and a broadcast
-/// drops digits. The form is canonical, so equal accesses compare equal.
+/// Points are numbered in row-major order. The element's offset is a constant plus a sum over
+/// digits of that number. A reshape therefore changes nothing, a transpose changes the strides, and
+/// a broadcast drops digits. The form is canonical, so equal accesses compare equal.
 class Access {
  public:
   /// Adds `(point / period % size) * stride` to the offset.
@@ -26,12 +26,14 @@ class Access {
 
   /// Every point touches element 0.
   Access() = default;
-  explicit Access(llvm::ArrayRef<Digit> digits);
+  explicit Access(llvm::ArrayRef<Digit> digits, int64_t offset = 0);
 
   /// Point i of `size` touches element i.
   static Access identity(int64_t size) { return Access({{1, size, 1}}); }
 
-  /// From the fastest to the slowest.
+  /// The element that point 0 touches.
+  int64_t offset() const { return offset_; }
+  /// From the fastest to the slowest. A stride may be negative.
   llvm::ArrayRef<Digit> digits() const { return digits_; }
 
   /// For an access to a row-major tensor of `shape`: the access to the same indices when the axes
@@ -48,6 +50,7 @@ class Access {
 
  private:
   llvm::SmallVector<Digit, 3> digits_;
+  int64_t offset_ = 0;
 };
 
 /// The strides, in elements, of a row-major tensor.

@@ -52,6 +52,27 @@ class Builder : public mlir::ImplicitLocOpBuilder {
   Term dot(mlir::Value lhs, mlir::Value rhs, bool transpose_lhs = false,
            bool transpose_rhs = false);
 
+  Term iota(llvm::ArrayRef<int64_t> shape, int64_t axis, mlir::Type element);
+  Term slice(mlir::Value value, llvm::ArrayRef<int64_t> starts, llvm::ArrayRef<int64_t> sizes,
+             llvm::ArrayRef<int64_t> steps);
+  /// `size` elements along one axis, and all of the others.
+  Term slice_axis(mlir::Value value, int64_t axis, int64_t start, int64_t size, int64_t step = 1);
+  Term flip(mlir::Value value, int64_t axis);
+  Term insert(mlir::Value destination, mlir::Value update, llvm::ArrayRef<int64_t> starts,
+              llvm::ArrayRef<int64_t> steps);
+  /// Surrounds `value` with `number`. A negative width cuts elements off instead.
+  Term pad(mlir::Value value, llvm::ArrayRef<int64_t> low, llvm::ArrayRef<int64_t> high,
+           mlir::TypedAttr number);
+  Term concat(mlir::ValueRange values, int64_t axis);
+  Term gather(mlir::Value table, mlir::Value indices, int64_t axis);
+  /// As NumPy's `take`: the axes of `indices` replace `axis`.
+  Term take(mlir::Value table, mlir::Value indices, int64_t axis);
+  Term scatter(mlir::Value destination, mlir::Value indices, mlir::Value updates, int64_t axis,
+               std::optional<Reduction> kind = {});
+  /// The reverse of `take`: `updates` has the shape that it would give.
+  Term put(mlir::Value destination, mlir::Value indices, mlir::Value updates, int64_t axis,
+           std::optional<Reduction> kind = {});
+
   /// Bool, with a last axis of `classes` that is true at each label.
   Term one_hot(mlir::Value labels, int64_t classes);
 };

@@ -28,11 +28,12 @@ class Abele_Op<string mnemonic, list<Trait> traits = []> : Op<Abele_Dialect, mne
 
 // Signless integers are signed, and i1 is bool.
 def Abele_Integer : AnyTypeOf<[I8, I16, I32, I64, UI8, UI16, UI32, UI64]>;
-def Abele_Tensor : StaticShapeTensorOf<[I1, Abele_Integer, F32]>;
+def Abele_Float : AnyTypeOf<[F8E4M3FNUZ, F8E5M2FNUZ, F8E4M3FN, F8E5M2, F16, BF16, F32, F64]>;
+def Abele_Tensor : StaticShapeTensorOf<[I1, Abele_Integer, Abele_Float]>;
 def Abele_BoolTensor : StaticShapeTensorOf<[I1]>;
 def Abele_IntTensor : StaticShapeTensorOf<[Abele_Integer]>;
-def Abele_FloatTensor : StaticShapeTensorOf<[F32]>;
-def Abele_NumericTensor : StaticShapeTensorOf<[Abele_Integer, F32]>;
+def Abele_FloatTensor : StaticShapeTensorOf<[Abele_Float]>;
+def Abele_NumericTensor : StaticShapeTensorOf<[Abele_Integer, Abele_Float]>;
 
 class Abele_Enum<string name, string summary, list<string> cases>
     : I32EnumAttr<name, summary,
@@ -41,10 +42,12 @@ class Abele_Enum<string name, string summary, list<string> cases>
 }
 
 def Abele_Comparison : Abele_Enum<"Comparison", "a relation", ["eq", "ne", "lt", "le", "gt", "ge"]>;
-def Abele_Reduction : Abele_Enum<"Reduction", "how terms combine", ["sum", "max", "min"]>;
+def Abele_Reduction : Abele_Enum<"Reduction", "how terms combine", ["sum", "max", "min", "prod"]>;
 def Abele_Direction : Abele_Enum<"Direction", "which way a stream flows", ["h2d", "d2h"]>;
 def Abele_KernelKind
-    : Abele_Enum<"KernelKind", "how a kernel walks its indices", ["map", "row", "contraction"]>;
+    : Abele_Enum<"KernelKind", "how a kernel walks its indices", ["map", "row", "contraction", "indexed"]>;
+def Abele_ConvolutionKind : Abele_Enum<"ConvolutionKind", "which of three tensors is computed",
+                                       ["forward", "input_grad", "weight_grad"]>;
 
 def Abele_Area : Abele_Enum<"Area", "where a buffer lies", ["frame", "slot", "variable"]>;
 

@@ -50,8 +50,11 @@ namespace abele::ir {
 /// Replaces `call` with one that has a result for every output that `callee` now has.
 CallOp grow_call(CallOp call, GraphOp callee);
 
-/// The name of the graph that a `call` or `repeat` runs, and null for any other op.
+/// The name of the graph that a `call`, `repeat` or `while` runs, and null for any other op.
 mlir::StringAttr callee_of(mlir::Operation* op);
+
+/// The same as a list, with both branches for a `conditional`.
+llvm::SmallVector<mlir::StringAttr, 2> callees_of(mlir::Operation* op);
 
 /// The graphs that `roots` reach, themselves included, each after all those that it calls.
 llvm::SmallVector<GraphOp> callees_first(llvm::ArrayRef<GraphOp> roots,

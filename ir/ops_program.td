@@ -81,6 +81,22 @@ def ViewOp : Abele_Op<"view", [Abele_AsBuiltOnly, SameOperandsAndResultElementTy
   let hasVerifier = 1;
 }
 
+def SliceViewOp : Abele_Op<"slice_view", [Abele_AsBuiltOnly, SameOperandsAndResultElementType]> {
+  let summary = "The storage of the part of `source` that `slice` would take";
+  let arguments = (ins Abele_Tensor:$source, DenseI64ArrayAttr:$starts, DenseI64ArrayAttr:$steps);
+  let results = (outs Abele_Tensor:$result);
+  let assemblyFormat = "$source $starts `by` $steps attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def ConcatViewOp : Abele_Op<"concat_view", [Abele_AsBuiltOnly, SameOperandsAndResultElementType]> {
+  let summary = "The storage of `sources`, side by side along `axis`. A write reaches them in order";
+  let arguments = (ins Variadic<Abele_Tensor>:$sources, I64Attr:$axis);
+  let results = (outs Abele_Tensor:$result);
+  let assemblyFormat = "$sources attr-dict `:` functional-type($sources, $result)";
+  let hasVerifier = 1;
+}
+
 def AssignOp : Abele_Op<"assign", [Abele_AsBuiltOnly, SameTypeOperands]> {
   let summary = "Reads all of `value`, then overwrites the storage of `target` with it";
   let arguments = (ins Abele_Tensor:$target, Abele_Tensor:$value);
@@ -117,6 +133,26 @@ def HostStoreOp : Abele_Op<"host_store", [MemoryEffects<[MemWrite]>, Abele_UsesS
   let summary = "Sends a stream's next element";
   let arguments = (ins FlatSymbolRefAttr:$stream, Abele_Tensor:$value);
   let assemblyFormat = "$stream `,` $value attr-dict `:` type($value)";
+}
+
+def PrintOp : Abele_Op<"print", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Writes a title and the value to file descriptor 2";
+  let description = "`style` is a serialised `format::PrintStyle`, which only the runtime reads.";
+  let arguments = (ins Abele_Tensor:$value, StrAttr:$title, StrAttr:$style);
+  let assemblyFormat = "$title $value attr-dict `:` type($value)";
+}
+
+def PrintGradientOp : Abele_Op<"print_gradient", [Pure, SameOperandsAndResultType]> {
+  let summary = "The same value. Its gradient rule is a `print` of the gradient";
+  let arguments = (ins Abele_Tensor:$input, StrAttr:$title, StrAttr:$style);
+  let results = (outs Abele_Tensor:$result);
+  let assemblyFormat = "$title $input attr-dict `:` type($result)";
+}
+
+def RequireOp : Abele_Op<"require", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Keeps a value, and so the checks that lead to it, from being dropped";
+  let arguments = (ins Abele_Tensor:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
 }
 
 //===----------------------------------------------------------------------===//
@@ -162,14 +198,59 @@ def RepeatOp : Abele_Op<"repeat", [Abele_AsBuiltOnly, Abele_UsesSymbol]> {
   }];
 }
 
+def WhileOp : Abele_Op<"while", [Abele_AsBuiltOnly, Abele_UsesSymbol]> {
+  let summary = "A `repeat` that goes on while its first input, a bool of rank 0, is true";
+  let description = "That input is carried like the others, so the callee computes it anew.";
+  let arguments = (ins FlatSymbolRefAttr:$callee, Variadic<Abele_Tensor>:$inputs,
+                       DenseI64ArrayAttr:$carried,
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$by_reference);
+  let results = (outs Variadic<Abele_Tensor>:$results);
+  let assemblyFormat = [{
+    $callee `(` $inputs `)` `carried` $carried (`by_reference` $by_reference^)? attr-dict
+    `:` functional-type($inputs, $results)
+  }];
+}
+
+def ConditionalOp : Abele_Op<"conditional", [Abele_AsBuiltOnly, Abele_UsesSymbol,
+                                             AttrSizedOperandSegments]> {
+  let summary = "Calls one of two graphs, as `condition`, which has one element, says";
+  let description = [{
+    Result i is output `then_outputs[i]` of the one, or `else_outputs[i]` of the other. Each list of
+    by-reference inputs counts that branch's own inputs.
+  }];
+  let arguments = (ins Abele_BoolTensor:$condition, FlatSymbolRefAttr:$then_callee,
+                       FlatSymbolRefAttr:$else_callee, Variadic<Abele_Tensor>:$then_inputs,
+                       Variadic<Abele_Tensor>:$else_inputs, DenseI64ArrayAttr:$then_outputs,
+                       DenseI64ArrayAttr:$else_outputs, DenseI64ArrayAttr:$then_by_reference,
+                       DenseI64ArrayAttr:$else_by_reference);
+  let results = (outs Variadic<Abele_Tensor>:$results);
+  let assemblyFormat = [{
+    $condition `then` $then_callee `(` $then_inputs `)` `else` $else_callee `(` $else_inputs `)`
+    attr-dict `:` functional-type(operands, results)
+  }];
+}
+
+def IfOp : Abele_Op<"if", [RecursiveMemoryEffects, RecursivelySpeculatable, SingleBlock,
+                           NoRegionArguments]> {
+  let summary = "The functional form of `conditional`. The regions use outer values directly";
+  let arguments = (ins Abele_BoolTensor:$condition);
+  let results = (outs Variadic<Abele_Tensor>:$results);
+  let regions = (region SizedRegion<1>:$then_region, SizedRegion<1>:$else_region);
+  let assemblyFormat = [{
+    $condition attr-dict `:` functional-type(operands, results) $then_region `else` $else_region
+  }];
+  let hasRegionVerifier = 1;
+}
+
 def LoopOp : Abele_Op<"loop", [RecursiveMemoryEffects, RecursivelySpeculatable, SingleBlock]> {
-  let summary = "The functional form of `repeat`";
+  let summary = "The functional form of `repeat` and `while`";
   let description = [{
     The body's arguments start as `initial` and then become what it yields. The results are their
-    last values. The body uses loop invariants directly.
+    last values. The body uses loop invariants directly. A `guarded` loop has no limit but its first
+    value, a bool of rank 0: it runs while that is true, and `count` means nothing.
   }];
   let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$count,
-                       Variadic<Abele_Tensor>:$initial);
+                       Variadic<Abele_Tensor>:$initial, UnitAttr:$guarded);
   let results = (outs Variadic<Abele_Tensor>:$results);
   let regions = (region SizedRegion<1>:$region);
   let skipDefaultBuilders = 1;
@@ -181,7 +262,7 @@ def LoopOp : Abele_Op<"loop", [RecursiveMemoryEffects, RecursivelySpeculatable, 
   let hasRegionVerifier = 1;
 }
 
-def YieldOp : Abele_Op<"yield", [Pure, Terminator, ParentOneOf<["LoopOp", "FusionOp"]>]> {
+def YieldOp : Abele_Op<"yield", [Pure, Terminator, ParentOneOf<["LoopOp", "IfOp", "FusionOp"]>]> {
   let summary = "The results of a region";
   let arguments = (ins Variadic<Abele_Tensor>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";

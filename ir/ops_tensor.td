@@ -52,6 +52,14 @@ def BroadcastOp : Abele_RearrangeOp<"broadcast"> {
   let hasVerifier = 1;
 }
 
+def SliceOp : Abele_RearrangeOp<"slice"> {
+  let summary = "Index i along an axis is index `start + i * step` of the input";
+  let description = "There is a start and a step for each axis. A step may be negative, but not 0.";
+  let arguments = (ins Abele_Tensor:$input, DenseI64ArrayAttr:$starts, DenseI64ArrayAttr:$steps);
+  let assemblyFormat = "$input $starts `by` $steps attr-dict `:` type($input) `->` type($result)";
+  let hasVerifier = 1;
+}
+
 def ReduceOp : Abele_Op<"reduce", [Pure, InferTypeOpAdaptor]> {
   let summary = "Combines the elements along `axes`, which must rise, and drops those axes";
   let description = "The terms may be combined in any order. NaN survives `max` and `min`.";

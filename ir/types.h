@@ -17,6 +17,10 @@ inline int64_t count_of(mlir::Value value) { return type_of(value).getNumElement
 inline mlir::Type element_of(mlir::Value value) { return type_of(value).getElementType(); }
 
 inline bool is_float(mlir::Type element) { return mlir::isa<mlir::FloatType>(element); }
+/// A float that is stored in fewer bits than it is computed in.
+inline bool is_narrow_float(mlir::Type element) {
+  return is_float(element) && element.getIntOrFloatBitWidth() < 32;
+}
 inline bool is_bool(mlir::Type element) { return element.isInteger(1); }
 inline bool is_unsigned(mlir::Type element) {
   return element.isUnsignedInteger() || is_bool(element);

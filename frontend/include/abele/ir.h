@@ -17,11 +17,22 @@
 
 namespace abele {
 
+/// Whose rules an Ir follows, where Abele's and PopXL's differ: see the manual.
+enum class Flavour : std::uint8_t { abele, popxl };
+
+/// What an Ir's ops and Sessions consult.
+struct IrOptions {
+  /// Whether a run throws if a float8 op's `log2_scale` is outside [-32, 32). Read by each Session.
+  bool check_log2_scale = true;
+  /// Whether a Session refuses writes that PopXL's rules would leave unordered.
+  bool check_inplace_ambiguity = false;
+};
+
 /// A whole tensor program: its graphs, variables and streams. Copies refer to the same program.
 /// One thread at a time may build it or make a Session from it.
 class ABELE_API Ir {
  public:
-  Ir();
+  explicit Ir(Flavour flavour = Flavour::abele);
   explicit Ir(std::shared_ptr<detail::IrState> state) : state_(std::move(state)) {}
 
   // Moving copies, so that there is no empty state.
@@ -31,6 +42,9 @@ class ABELE_API Ir {
 
   /// Unique in the process.
   std::uint64_t id() const;
+
+  Flavour flavour() const;
+  IrOptions& options() const;
 
   /// The program that a Session runs by default.
   Graph main_graph() const;

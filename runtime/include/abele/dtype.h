@@ -26,6 +26,12 @@ enum class DType : std::uint8_t {
   bfloat16 = 11,
   float32 = 12,
   float64 = 13,
+  /// E4M3FNUZ and E5M2FNUZ: no infinity, no negative zero, and 0x80 for NaN.
+  float8_143 = 14,
+  float8_152 = 15,
+  /// The OCP kinds of NVIDIA's GPUs.
+  float8_e4m3fn = 16,
+  float8_e5m2 = 17,
 };
 
 // Spelt out rather than `using enum`, which GCC 12 mishandles at namespace scope.
@@ -42,6 +48,10 @@ inline constexpr DType float16 = DType::float16;
 inline constexpr DType bfloat16 = DType::bfloat16;
 inline constexpr DType float32 = DType::float32;
 inline constexpr DType float64 = DType::float64;
+inline constexpr DType float8_143 = DType::float8_143;
+inline constexpr DType float8_152 = DType::float8_152;
+inline constexpr DType float8_e4m3fn = DType::float8_e4m3fn;
+inline constexpr DType float8_e5m2 = DType::float8_e5m2;
 
 ABELE_API std::span<const DType> all_dtypes();
 /// NumPy's name for it, such as "float32".
@@ -53,6 +63,7 @@ ABELE_API std::size_t size_of(DType dtype);
 ABELE_API bool is_int(DType dtype);
 ABELE_API bool is_floating_point(DType dtype);
 ABELE_API bool is_signed(DType dtype);
+inline bool is_float8(DType dtype) { return dtype >= float8_143 && dtype <= float8_e5m2; }
 /// The 32-bit counterpart of a 64-bit dtype; any other dtype unchanged.
 ABELE_API DType downcast(DType dtype);
 
