@@ -39,7 +39,7 @@ std::optional<int64_t> steps_within(const Digit& digit, int64_t step, int64_t ex
 
 }  // namespace
 
-Access::Access(llvm::ArrayRef<Digit> digits) {
+Access::Access(llvm::ArrayRef<Digit> digits, int64_t offset) : offset_(offset) {
   llvm::SmallVector<Digit> sorted(digits);
   llvm::sort(sorted, [](const Digit& a, const Digit& b) { return a.period < b.period; });
   for (const Digit& digit : sorted) {
@@ -58,23 +58,32 @@ std::optional<Access> Access::restride(llvm::ArrayRef<int64_t> shape,
     append_merged(axes, {old_strides[axis], shape[axis], strides[axis]});
   }
 
+  // Counting from the least offset, every digit adds to the indices, whichever way it runs.
+  int64_t least = offset_;
+  for (const Digit& digit : digits_) least += std::min<int64_t>(0, (digit.size - 1) * digit.stride);
+
   llvm::SmallVector<Digit> pending(digits());
   llvm::SmallVector<Digit> result;
+  int64_t offset = 0;
   for (const Digit& axis : axes) {
-    int64_t greatest_index = 0;
+    int64_t greatest_index = least / axis.period % axis.size;
+    offset += greatest_index * axis.stride;
     for (Digit& digit : pending) {
-      if (digit.size == 1 || digit.stride >= axis.period * axis.size) continue;
-      if (digit.stride % axis.period != 0) return std::nullopt;
-      int64_t step = digit.stride / axis.period;
-      std::optional<int64_t> size = steps_within(digit, step, axis.size);
+      const int64_t distance = std::abs(digit.stride);
+      if (digit.size == 1 || distance >= axis.period * axis.size) continue;
+      if (distance % axis.period != 0) return std::nullopt;
+      const int64_t step = distance / axis.period;
+      const std::optional<int64_t> size = steps_within(digit, step, axis.size);
       if (!size) return std::nullopt;
-      result.push_back({take_fastest(digit, *size).period, *size, step * axis.stride});
+      const int64_t stride = digit.stride / axis.period * axis.stride;
+      if (digit.stride < 0) offset -= (*size - 1) * stride;
+      result.push_back({take_fastest(digit, *size).period, *size, stride});
       greatest_index += (*size - 1) * step;
     }
     // Digits that fit one by one may still carry into the next axis together.
     if (greatest_index >= axis.size) return std::nullopt;
   }
-  return Access(result);
+  return Access(result, offset);
 }
 
 std::optional<llvm::SmallVector<llvm::SmallVector<Digit, 2>, 3>> Access::by_loop(

@@ -27,7 +27,36 @@ mlir::Value Evaluator::get(mlir::Value value) {
   return vectors_[value] = result;
 }
 
+bool Evaluator::is_uniform(mlir::Value value) const {
+  if (point_.lanes == 1) return true;
+  if (kernel_.plan.contains(root_of(value))) return false;
+  return trace(value, kernel_.plan.access(level_))
+      ->access.by_loop(kernel_.plan.extents)
+      ->back()
+      .empty();
+}
+
+mlir::Value Evaluator::look_up(ir::GatherOp gather) {
+  ArithBuilder& b = kernel_.b;
+  const mlir::Value indices = get(gather.getIndices());
+  const auto [offset, stride] = locate(*table_access(gather, kernel_.plan.access(level_)));
+  const Pointer table = kernel_.input(root_of(gather.getTable())) + offset;
+  const int64_t inner = geometry_of(gather.getTable(), gather.getAxis()).inner;
+  const auto entry = [&](int64_t lane) {
+    return table + index_in(b, indices, lane, ir::element_of(gather.getIndices())) * inner;
+  };
+  if (is_uniform(gather.getIndices())) return entry(0).load(point_.lanes, stride);
+
+  Values elements;
+  for (int64_t lane = 0; lane < point_.lanes; ++lane) {
+    elements.push_back(b.make<vector::ExtractOp>((entry(lane) + lane * stride).load(1), 0));
+  }
+  return b.make<vector::FromElementsOp>(
+      mlir::VectorType::get(point_.lanes, elements.front().getType()), elements);
+}
+
 mlir::Value Evaluator::compute(mlir::Operation* member) {
+  if (auto gather = mlir::dyn_cast<ir::GatherOp>(member)) return look_up(gather);
   const Values operands =
       llvm::map_to_vector(member->getOperands(), [&](mlir::Value operand) { return get(operand); });
   kernel_.b.setLoc(member->getLoc());
@@ -54,7 +83,8 @@ mlir::Value Evaluator::fetch(const Source& source) {
   const auto type = mlir::VectorType::get(lanes, element);
   llvm::SmallVector<llvm::APInt> steps;
   for (int64_t lane = 0; lane < lanes; ++lane) {
-    steps.push_back(llvm::APInt(64, lane * stride).trunc(element.getIntOrFloatBitWidth()));
+    steps.push_back(
+        llvm::APInt(64, lane * stride, /*isSigned=*/true).trunc(element.getIntOrFloatBitWidth()));
   }
   mlir::Value first = offset.value(b);
   if (first.getType() != element) first = b.make<arith::TruncIOp>(element, first);
@@ -66,7 +96,7 @@ mlir::Value Evaluator::fetch(const Source& source) {
 std::pair<Index, int64_t> Evaluator::locate(const ir::Access& access) const {
   const llvm::ArrayRef<int64_t> extents = kernel_.plan.extents;
   const auto loops = *access.by_loop(extents);
-  Index offset = 0;
+  Index offset = access.offset();
   for (const auto [digits, index, extent] : llvm::zip_equal(loops, point_.indices, extents)) {
     for (const ir::Access::Digit& digit : digits) {
       const Index count = index / digit.period;
@@ -84,15 +114,13 @@ void Evaluator::report_stray_index(ir::CheckIndexOp check, mlir::Value index, ml
 
   const mlir::Value stray = b.make<arith::CmpIOp>(arith::CmpIPredicate::ne, index, clamped);
   if_then(b, b.make<vector::ReductionOp>(vector::CombiningKind::OR, stray), [&] {
-    mlir::Value first = b.make<vector::ExtractOp>(index, point_.lanes - 1);
+    const auto at = [&](int64_t lane) {
+      return index_in(b, index, lane, ir::element_of(check)).value(b);
+    };
+    mlir::Value first = at(point_.lanes - 1);
     for (int64_t lane = point_.lanes - 2; lane >= 0; --lane) {
       const mlir::Value is_stray = b.make<vector::ExtractOp>(stray, lane);
-      first = b.make<arith::SelectOp>(is_stray, b.make<vector::ExtractOp>(index, lane), first);
-    }
-    if (first.getType() != b.getI64Type()) {
-      first = ir::is_unsigned(ir::element_of(check))
-                  ? b.make<arith::ExtUIOp>(b.getI64Type(), first)
-                  : b.make<arith::ExtSIOp>(b.getI64Type(), first);
+      first = b.make<arith::SelectOp>(is_stray, at(lane), first);
     }
     kernel_.record_fault(number, first);
   });

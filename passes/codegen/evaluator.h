@@ -29,6 +29,12 @@ class Evaluator {
   /// The elements of `value`, which is a member's result or operand, at this point.
   mlir::Value get(mlir::Value value);
 
+  /// Whether `value` is known to be the same in every lane.
+  bool is_uniform(mlir::Value value) const;
+
+  /// The offset of the first lane, and the distance between lanes.
+  std::pair<Index, int64_t> locate(const ir::Access& access) const;
+
   /// Stores every output at this level. All loads come first, so an output may replace an input.
   void store_outputs();
 
@@ -36,8 +42,7 @@ class Evaluator {
   mlir::Value compute(mlir::Operation* member);
   mlir::Value fetch(const Source& source);
   void report_stray_index(ir::CheckIndexOp check, mlir::Value index, mlir::Value clamped);
-  /// The offset of the first lane, and the distance between lanes.
-  std::pair<Index, int64_t> locate(const ir::Access& access) const;
+  mlir::Value look_up(ir::GatherOp gather);
 
   const Kernel& kernel_;
   Point point_;

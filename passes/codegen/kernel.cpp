@@ -2,6 +2,13 @@
 
 namespace abele::passes::codegen {
 
+int cost_of(mlir::Operation* member) {
+  constexpr int kLaneByLane = 16;
+  if (auto elementwise = mlir::dyn_cast<ir::ElementwiseOpInterface>(member))
+    return elementwise.getCost();
+  return mlir::isa<ir::GatherOp, ir::ScatterOp>(member) ? kLaneByLane : 1;
+}
+
 llvm::SmallVector<mlir::OpOperand*> Kernel::outputs(Level level) const {
   llvm::SmallVector<mlir::OpOperand*> found;
   for (mlir::OpOperand& yielded : body().getTerminator()->getOpOperands()) {
@@ -15,9 +22,7 @@ int64_t Kernel::cost_per_vector() const {
   constexpr int64_t kTransferCost = 4;
   int64_t cost = kTransferCost * (fusion->getNumOperands() + fusion->getNumResults());
   for (mlir::Operation* op : plan.members) {
-    if (plan.operand_level(op) != Level::element) continue;
-    auto elementwise = mlir::dyn_cast<ir::ElementwiseOpInterface>(op);
-    cost += elementwise ? elementwise.getCost() : 1;
+    if (plan.operand_level(op) == Level::element) cost += cost_of(op);
   }
   return cost;
 }

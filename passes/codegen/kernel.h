@@ -9,6 +9,9 @@
 
 namespace abele::passes::codegen {
 
+/// Roughly the vector instructions that a member takes for one vector of points.
+int cost_of(mlir::Operation* member);
+
 /// A fusion on its way to code: what per-element code needs from the target's function around it.
 class Kernel {
  public:

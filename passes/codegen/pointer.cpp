@@ -29,6 +29,10 @@ mlir::Value Pointer::load(int64_t lanes, int64_t stride) const {
   mlir::Value vector;
   if (stride == 1 || lanes == 1) {
     vector = read(type, 0);
+  } else if (stride == -1) {
+    const mlir::Value backwards = read(type, 1 - lanes);
+    vector = b_->make<mlir::vector::ShuffleOp>(backwards, backwards,
+                                               llvm::to_vector(llvm::reverse(llvm::seq(lanes))));
   } else if (stride == 0) {
     vector = b_->make<mlir::vector::BroadcastOp>(type, read(stored_type(), 0));
   } else {
@@ -43,7 +47,12 @@ mlir::Value Pointer::load(int64_t lanes, int64_t stride) const {
                                  b_->splat(b_->getI8IntegerAttr(0), lanes));
 }
 
-void Pointer::store(mlir::Value vector) const {
+void Pointer::store(mlir::Value vector, int64_t stride) const {
+  if (stride != 1 && lanes_of(vector) > 1) {
+    for (int64_t lane = 0; lane < lanes_of(vector); ++lane)
+      (*this + lane * stride).store(lane_of(*b_, vector, lane));
+    return;
+  }
   if (ir::is_bool(element_)) {
     vector =
         b_->make<arith::ExtUIOp>(mlir::VectorType::get(lanes_of(vector), stored_type()), vector);
@@ -56,6 +65,17 @@ void Pointer::prefetch() const {
   constexpr uint32_t kSecondLevel = 2;
   constexpr uint32_t kData = 1;
   llvm_ir::Prefetch::create(*b_, address_, kForReading, kSecondLevel, kData);
+}
+
+mlir::Value lane_of(ArithBuilder& b, mlir::Value vector, int64_t lane) {
+  return b.make<mlir::vector::ShuffleOp>(vector, vector, llvm::ArrayRef(lane));
+}
+
+Index index_in(ArithBuilder& b, mlir::Value vector, int64_t lane, mlir::Type element) {
+  const mlir::Value index = b.make<mlir::vector::ExtractOp>(vector, lane);
+  if (index.getType() == b.getI64Type()) return {b, index};
+  return {b, ir::is_unsigned(element) ? b.make<arith::ExtUIOp>(b.getI64Type(), index)
+                                      : b.make<arith::ExtSIOp>(b.getI64Type(), index)};
 }
 
 mlir::Value stretch(ArithBuilder& b, mlir::Value vector, int64_t lanes) {

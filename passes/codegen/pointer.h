@@ -20,7 +20,7 @@ class Pointer {
 
   /// A vector of `lanes` elements that lie `stride` apart.
   mlir::Value load(int64_t lanes, int64_t stride = 1) const;
-  void store(mlir::Value vector) const;
+  void store(mlir::Value vector, int64_t stride = 1) const;
   /// Starts to bring the cache line near, without waiting for it. Any address is safe.
   void prefetch() const;
   int64_t elements_per_line() const { return kCacheLineBytes / ir::bytes_of(element_); }
@@ -39,6 +39,12 @@ class Pointer {
 inline int64_t lanes_of(mlir::Value vector) {
   return mlir::cast<mlir::VectorType>(vector.getType()).getNumElements();
 }
+
+/// One lane of `vector`, as a vector.
+mlir::Value lane_of(ArithBuilder& b, mlir::Value vector, int64_t lane);
+
+/// One lane of a vector of indices, of the tensor type `element`.
+Index index_in(ArithBuilder& b, mlir::Value vector, int64_t lane, mlir::Type element);
 
 /// `vector` if it has `lanes` lanes, or else its only lane repeated.
 mlir::Value stretch(ArithBuilder& b, mlir::Value vector, int64_t lanes);

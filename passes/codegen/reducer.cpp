@@ -1,6 +1,7 @@
 #include "passes/codegen/reducer.h"
 
 #include "ir/builder.h"
+#include "llvm/ADT/TypeSwitch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "passes/codegen/pointer.h"
@@ -13,8 +14,9 @@ namespace {
 constexpr int64_t kMaxNarrowTerms = 512;
 
 ir::Reduction kind_of(mlir::Operation* reduction) {
-  auto whole = mlir::dyn_cast<ir::ReduceOp>(reduction);
-  return whole ? whole.getKind() : mlir::cast<ir::PartialReduceOp>(reduction).getKind();
+  return llvm::TypeSwitch<mlir::Operation*, ir::Reduction>(reduction)
+      .Case<ir::ReduceOp, ir::PartialReduceOp, ir::CumulateOp>([](auto op) { return op.getKind(); })
+      .DefaultUnreachable("not a reduction");
 }
 
 }  // namespace

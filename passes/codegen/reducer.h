@@ -7,7 +7,7 @@
 
 namespace abele::passes::codegen {
 
-/// The vector arithmetic of one `reduce` or `partial_reduce`.
+/// The vector arithmetic of one `reduce`, `partial_reduce` or `cumulate`.
 class Reducer {
  public:
   /// `terms` is how many will be added to each lane of an accumulator, one after another.

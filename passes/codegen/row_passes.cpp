@@ -18,7 +18,7 @@ class RowPassPlanner {
     llvm::SmallVector<mlir::Value> final_values;
     for (mlir::OpOperand* output : kernel_.outputs(Level::element))
       final_values.push_back(output->get());
-    for (mlir::OpOperand* output : kernel_.outputs(Level::across_rows)) {
+    for (mlir::OpOperand* output : kernel_.outputs(Level::whole)) {
       mlir::Operation* gather = output->get().getDefiningOp();
       if (plan_.operand_level(gather) == Level::element)
         final_values.push_back(gather->getOperand(0));
@@ -80,8 +80,8 @@ class RowPassPlanner {
       return 0;
     }
 
-    auto op = root.getDefiningOp<ir::ElementwiseOpInterface>();
-    int cost = op.getCost();
+    mlir::Operation* op = root.getDefiningOp();
+    int cost = cost_of(op);
     passes_[pass].cost += cost;
     for (const mlir::Value operand : op->getOperands()) cost += require(operand, pass);
     first_computed_.try_emplace(root, Computed{pass, cost});

@@ -3,6 +3,7 @@ target_sources(abele_passes PRIVATE
   code_cache.cpp
   contraction_emitter.cpp
   emit_kernels.cpp
+  indexed_emitter.cpp
   kernel.cpp
   linker.cpp
   llvm_lowering.cpp
@@ -11,6 +12,7 @@ target_sources(abele_passes PRIVATE
   object_code.cpp
   packing.cpp
   row_emitter.cpp
+  sort_emitter.cpp
   target.cpp
   tiling.cpp)
 target_link_libraries(abele_passes PRIVATE lldELF lldCommon Threads::Threads)

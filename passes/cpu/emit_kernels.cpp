@@ -58,6 +58,7 @@ KernelLaunch emit_kernel(ir::FusionOp fusion, KernelPlan plan, const Target& tar
     case ir::KernelKind::map: emit_map(kernel); break;
     case ir::KernelKind::row: emit_row(kernel); break;
     case ir::KernelKind::contraction: emit_contraction(kernel); break;
+    case ir::KernelKind::indexed: emit_indexed(kernel); break;
   }
   code.scratch_bytes = std::max(code.scratch_bytes, kernel.scratch_bytes());
   return {.kernel = number, .tasks = kernel.tasks(), .max_threads = kernel.max_threads()};

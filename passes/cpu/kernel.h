@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "passes/codegen/evaluator.h"
 #include "passes/codegen/index.h"
 #include "passes/codegen/kernel.h"
 #include "passes/cpu/target.h"
@@ -23,7 +24,10 @@ class CpuKernel final : public codegen::Kernel {
   Pointer buffer(unsigned position) const override { return buffers_[position]; }
   void record_fault(int64_t check, mlir::Value index) const override;
 
-  int64_t lanes() const { return target.lanes(); }
+  int64_t lanes() const {
+    return plan.dot ? target.lanes_for(ir::bytes_of(ir::element_of(plan.dot->getResult(0))))
+                    : target.lanes_for(4);
+  }
 
   /// Reserves memory that is private to the thread, and lasts while it runs its tasks.
   Pointer allocate_scratch(mlir::Type element, int64_t count);
@@ -58,5 +62,10 @@ int64_t threads_worth(int64_t instructions);
 void emit_map(CpuKernel& kernel);
 void emit_row(CpuKernel& kernel);
 void emit_contraction(CpuKernel& kernel);
+void emit_indexed(CpuKernel& kernel);
+void emit_sort(CpuKernel& kernel);
+
+/// Walks the points of a map, in tasks and in vectors.
+void walk_map(CpuKernel& kernel, llvm::function_ref<void(codegen::Evaluator&)> body);
 
 }  // namespace abele::passes::cpu

@@ -10,7 +10,7 @@ constexpr int64_t kColumnsPerTask = 2048;
 
 }  // namespace
 
-void emit_map(CpuKernel& kernel) {
+void walk_map(CpuKernel& kernel, llvm::function_ref<void(codegen::Evaluator&)> body) {
   const int64_t rows = kernel.plan.extents[0];
   const int64_t columns = kernel.plan.extents[1];
   const int64_t pieces = llvm::divideCeilSigned(columns, kColumnsPerTask);
@@ -20,9 +20,14 @@ void emit_map(CpuKernel& kernel) {
     const Index row = task / pieces;
     const auto span = codegen::Span::piece(task % pieces, kColumnsPerTask, columns);
     codegen::for_each_vector(kernel.b, span, kernel.lanes(), [&](Index column, int64_t lanes) {
-      codegen::Evaluator(kernel, {{row, column}, lanes}).store_outputs();
+      codegen::Evaluator element(kernel, {{row, column}, lanes});
+      body(element);
     });
   });
+}
+
+void emit_map(CpuKernel& kernel) {
+  walk_map(kernel, [](codegen::Evaluator& element) { element.store_outputs(); });
 }
 
 }  // namespace abele::passes::cpu

@@ -155,7 +155,7 @@ class RowEmitter {
   /// of it, which is also its accumulator.
   void for_each_gathered(Level level,
                          llvm::function_ref<void(mlir::Value, const Reducer&, Pointer)> body) {
-    for (mlir::OpOperand* output : kernel_.outputs(Level::across_rows)) {
+    for (mlir::OpOperand* output : kernel_.outputs(Level::whole)) {
       mlir::Operation* op = output->get().getDefiningOp();
       if (kernel_.plan.operand_level(op) != level) continue;
       body(op->getOperand(0), Reducer(b_, op, 1),

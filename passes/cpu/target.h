@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <string_view>
 #include <vector>
 
@@ -18,8 +20,8 @@ struct Target {
   int vector_registers;
   bool has_fma;
 
-  /// The lanes of a full vector of 32-bit elements. Other widths take more or fewer registers.
-  int lanes() const { return vector_bytes / 4; }
+  /// The lanes to use for elements of this size. Narrow ones mostly compute in 32 bits.
+  int64_t lanes_for(int64_t bytes) const { return vector_bytes / std::max<int64_t>(bytes, 4); }
   /// LLVM's name for the CPU that instructions are chosen and ordered for. It adds no features.
   std::string_view tuning;
 };

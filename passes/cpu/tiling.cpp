@@ -16,6 +16,8 @@ constexpr int64_t kSumsInFlight = 8;
 /// A longer slice pushes a tile's part of the lhs out of the first-level cache; a shorter one adds
 /// to the block's partial sums more often.
 constexpr int64_t kMaxSlice = 512;
+/// Slices hold whole vectors, and whole trips of an unrolled loop, on any target.
+constexpr int64_t kSliceUnit = 16;
 /// A packed slice of the rhs takes half of a small second-level cache.
 constexpr int64_t kPackedRhsBytes = 256 << 10;
 constexpr int64_t kMaxBlockColumns = 256;
@@ -69,14 +71,15 @@ int64_t multiply_adds(const ir::DotSizes& sizes, int64_t lanes) {
 Tiling choose_tiling(ir::DotOp dot, const Target& target) {
   const ir::DotSizes sizes = dot.getSizes();
   const auto [batch, m, n, k] = sizes;
-  const int64_t lanes = target.lanes();
+  const int64_t lanes = target.lanes_for(ir::bytes_of(ir::element_of(dot)));
   // Without FMA, a product needs a register of its own.
   const auto [rows, vectors] =
       choose_tile(m, pieces(n, lanes), target.vector_registers - (target.has_fma ? 0 : 1));
 
   Tiling tiling{.rows = {.extent = m, .tile = rows},
                 .columns = {.extent = n, .tile = vectors * lanes}};
-  tiling.slice = k <= kMaxSlice ? k : pieces(pieces(k, pieces(k, kMaxSlice)), lanes) * lanes;
+  tiling.slice =
+      k <= kMaxSlice ? k : pieces(pieces(k, pieces(k, kMaxSlice)), kSliceUnit) * kSliceUnit;
   const int64_t slice_bytes = tiling.slice * ir::bytes_of(ir::element_of(dot));
   const int64_t max_columns = std::min(kMaxBlockColumns, kPackedRhsBytes / slice_bytes);
   tiling.columns.blocks = std::min(pieces(n, max_columns), tiling.columns.tiles());

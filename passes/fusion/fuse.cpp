@@ -62,16 +62,23 @@ class BlockRewriter {
     return chain;
   }
 
-  /// Moves the reshapes that `op` needs to the end of the block.
-  void place_operands(mlir::Operation* op) {
-    for (const mlir::Value value : values_used_by(op)) {
-      for (mlir::Operation* free : free_ops_behind(value, [&](mlir::Operation* candidate) {
-             return candidate->getBlock() != &block_ || placed_.contains(candidate);
-           })) {
-        free->moveBefore(block_.getTerminator());
-        placed_.insert(free);
-      }
+  /// Moves the reshapes that lead to `value` to the end of the block.
+  void place(mlir::Value value) {
+    const auto is_in_place = [&](mlir::Operation* op) {
+      return op->getBlock() != &block_ || placed_.contains(op);
+    };
+    for (mlir::Operation* free : free_ops_behind(value, is_in_place)) {
+      free->moveBefore(block_.getTerminator());
+      placed_.insert(free);
     }
+  }
+
+  void place_operands(mlir::Operation* op) {
+    for (const mlir::Value value : values_used_by(op)) place(value);
+  }
+
+  static mlir::ValueRange operands_read(mlir::Operation* op) {
+    return op->getOperands().drop_front(has_destination(op) ? 1 : 0);
   }
 
   mlir::LogicalResult fuse(llvm::ArrayRef<mlir::Operation*> members) {
@@ -85,23 +92,30 @@ class BlockRewriter {
     llvm::SmallVector<mlir::Value> outputs;
     llvm::SmallSetVector<llvm::StringRef, 4> reasons;
     for (mlir::Operation* op : members) {
-      for (const mlir::Value operand : op->getOperands()) {
+      for (const mlir::Value operand : operands_read(op)) {
         const mlir::Value root = root_of(operand);
         mlir::Operation* producer = root.getDefiningOp();
         if (!plan->contains(root) && (producer == nullptr || !is_free(producer)))
           inputs.insert(root);
       }
-      if (stored_.contains(op)) outputs.push_back(op->getResult(0));
+      if (stored_.contains(op) && !has_destination(op)) outputs.push_back(op->getResult(0));
       if (const auto found = refusals_.find(op); found != refusals_.end()) {
         reasons.insert_range(found->second);
       }
+    }
+    // A destination is an input of its own, even if the kernel also reads the same value.
+    auto operands = llvm::to_vector(inputs);
+    if (has_destination(plan->indexed)) {
+      place(plan->indexed->getOperand(0));
+      operands.push_back(plan->indexed->getOperand(0));
+      outputs.insert(outputs.begin(), plan->indexed->getResult(0));
     }
     if (outputs.empty()) return mlir::success();
 
     mlir::OpBuilder b(block_.getTerminator());
     const mlir::Location location = (plan->dot ? plan->dot : members.back())->getLoc();
     auto fusion = ir::FusionOp::create(
-        b, location, mlir::ValueRange(outputs).getTypes(), plan->kind, inputs.getArrayRef(),
+        b, location, mlir::ValueRange(outputs).getTypes(), plan->kind, operands,
         reasons.empty() ? nullptr : b.getStrArrayAttr(reasons.getArrayRef()));
     fill_body(fusion, members, outputs);
 
@@ -117,14 +131,16 @@ class BlockRewriter {
     mlir::Block* body = b.createBlock(&fusion.getRegion());
     mlir::IRMapping inside;
     for (const mlir::Value input : fusion.getInputs()) {
-      inside.map(input, body->addArgument(input.getType(), input.getLoc()));
+      const mlir::Value argument = body->addArgument(input.getType(), input.getLoc());
+      if (!inside.contains(input)) inside.map(input, argument);
     }
     const auto is_cloned = [&](mlir::Operation* op) { return inside.contains(op); };
     for (mlir::Operation* op : members) {
-      for (const mlir::Value operand : op->getOperands()) {
+      for (const mlir::Value operand : operands_read(op)) {
         for (mlir::Operation* free : free_ops_behind(operand, is_cloned)) b.clone(*free, inside);
       }
-      b.clone(*op, inside);
+      mlir::Operation* clone = b.clone(*op, inside);
+      if (has_destination(op)) clone->setOperand(0, body->getArguments().back());
     }
     ir::YieldOp::create(b, fusion.getLoc(), llvm::map_to_vector(outputs, [&](mlir::Value output) {
                           return inside.lookup(output);
@@ -150,10 +166,11 @@ struct FusePass : mlir::PassWrapper<FusePass, mlir::OperationPass<mlir::ModuleOp
       split_large_reductions(graph);
       materialise_unreadable_operands(graph);
 
-      // Inner blocks come first, so that what a loop takes from outside is settled.
+      // Inner blocks come first, so that what a loop or a branch takes from outside is settled.
       llvm::SmallVector<mlir::Block*> blocks;
-      graph.walk([&](ir::LoopOp loop) { blocks.push_back(loop.getBody()); });
-      blocks.push_back(&graph.getBlock());
+      graph.walk([&](mlir::Block* block) {
+        if (!mlir::isa<ir::FusionOp>(block->getParentOp())) blocks.push_back(block);
+      });
       for (mlir::Block* block : blocks) {
         if (mlir::failed(BlockRewriter(*block).run())) return signalPassFailure();
       }

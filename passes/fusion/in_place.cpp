@@ -5,6 +5,12 @@
 
 namespace abele::passes {
 
+std::optional<unsigned> destination_of(ir::FusionOp fusion) {
+  mlir::Operation* first = fusion.getYield()->getOperand(0).getDefiningOp();
+  if (!has_destination(first)) return std::nullopt;
+  return mlir::cast<mlir::BlockArgument>(first->getOperand(0)).getArgNumber();
+}
+
 // The emitters hold up their side: at each point they load before they store, and a row kernel
 // stores only in its last pass over the row.
 bool may_overwrite(ir::FusionOp fusion, unsigned input, unsigned output) {
@@ -18,12 +24,13 @@ bool may_overwrite(ir::FusionOp fusion, unsigned input, unsigned output) {
   const absl::StatusOr<KernelPlan> plan = plan_kernel(fusion);
   if (!plan.ok() || !plan->contains(new_value)) return false;
   const Level level = plan->level_of(new_value);
-  if (level == Level::across_rows) return false;
+  if (level == Level::whole) return false;
 
   for (mlir::Operation* member : plan->members) {
-    for (const mlir::Value operand : member->getOperands()) {
+    for (mlir::OpOperand& use : member->getOpOperands()) {
+      const mlir::Value operand = use.get();
       if (root_of(operand) != old_value) continue;
-      if (mlir::isa<ir::DotOp>(member)) return false;
+      if (is_read_as_buffer(use)) return false;
       const std::optional<Source> source =
           trace(operand, plan->access(plan->operand_level(member)));
       if (!source || source->access != plan->access(level)) return false;

@@ -2,17 +2,29 @@
 
 #include <numeric>
 
+#include "llvm/ADT/TypeSwitch.h"
 #include "passes/fusion/source.h"
 
 namespace abele::passes {
 namespace {
+
+constexpr const char* kOwnLoops = "an insert, scatter, running total or sort has loops of its own";
+constexpr const char* kIrregular = "an operand's layout does not follow the kernel's loops";
 
 absl::Status refuse(const char* reason) { return absl::FailedPreconditionError(reason); }
 
 /// The number of points that `op` visits.
 int64_t points_of(mlir::Operation* op) {
   const bool reduces = mlir::isa<ir::ReduceOp, ir::PartialReduceOp>(op);
-  return ir::count_of(reduces ? op->getOperand(0) : op->getResult(0));
+  return ir::count_of(reduces || has_destination(op) ? op->getOperands().back() : op->getResult(0));
+}
+
+/// The loops of an op that works its way along one axis.
+std::optional<RowGeometry> axis_loops(mlir::Operation* op) {
+  return llvm::TypeSwitch<mlir::Operation*, std::optional<RowGeometry>>(op)
+      .Case<ir::ScatterOp, ir::CumulateOp, ir::ArgsortOp>(
+          [](auto along) { return geometry_of(along->getOperands().back(), along.getAxis()); })
+      .Default(std::nullopt);
 }
 
 class Planner {
@@ -41,6 +53,9 @@ class Planner {
       if (auto dot = mlir::dyn_cast<ir::DotOp>(op)) {
         if (plan_.dot) return refuse("a kernel holds one matmul");
         plan_.dot = dot;
+      } else if (has_destination(op) || axis_loops(op)) {
+        if (plan_.indexed != nullptr) return refuse(kOwnLoops);
+        plan_.indexed = op;
       } else if (auto partial = mlir::dyn_cast<ir::PartialReduceOp>(op)) {
         const int64_t rows = ir::shape_of(partial.getInput()).front();
         consider_rows({rows, points_of(op) / rows, 1});
@@ -52,7 +67,14 @@ class Planner {
     }
 
     if (plan_.dot && rows_) return refuse("a matmul's epilogue cannot reduce");
-    if (plan_.dot) {
+    if (plan_.indexed != nullptr) {
+      const bool sorts = mlir::isa<ir::ArgsortOp>(plan_.indexed);
+      if (plan_.dot || rows_ || (sorts && plan_.members.size() > 1)) return refuse(kOwnLoops);
+      const std::optional<RowGeometry> loops = axis_loops(plan_.indexed);
+      plan_.kind = ir::KernelKind::indexed;
+      plan_.extents = {1, points_of(plan_.indexed)};
+      if (loops) plan_.extents = {loops->outer, loops->length, loops->inner};
+    } else if (plan_.dot) {
       const ir::DotSizes sizes = plan_.dot.getSizes();
       plan_.kind = ir::KernelKind::contraction;
       plan_.extents = {sizes.batch * sizes.m, sizes.n};
@@ -92,7 +114,9 @@ class Planner {
       return gather_across_rows(op, rows_->outer);
     }
 
-    if (mlir::isa<ir::ReduceOp>(op)) {
+    if (has_destination(op) || mlir::isa<ir::ArgsortOp>(op)) {
+      plan_.levels[op] = Level::whole;
+    } else if (mlir::isa<ir::ReduceOp>(op)) {
       plan_.levels[op] = Level::row;
     } else if (points_of(op) == size_) {
       plan_.levels[op] = Level::element;
@@ -110,26 +134,39 @@ class Planner {
     }
     gathers_ = true;
     plan_.rows_per_task = rows_per_task;
-    plan_.levels[op] = Level::across_rows;
+    plan_.levels[op] = Level::whole;
     return absl::OkStatus();
   }
 
   /// A value made in the kernel exists only at the point that makes it, so it must be read there.
   absl::Status check_operands(mlir::Operation* op) {
-    for (const mlir::Value operand : op->getOperands()) {
-      if (op == plan_.dot) {
-        if (plan_.contains(root_of(operand))) return refuse("a matmul reads its operands often");
+    const ir::Access access = plan_.access(plan_.operand_level(op));
+    if (auto insert = mlir::dyn_cast<ir::InsertOp>(op))
+      inputs_.push_back(destination_access(insert));
+    if (auto gather = mlir::dyn_cast<ir::GatherOp>(op)) {
+      std::optional<ir::Access> table = table_access(gather, access);
+      if (!table) return refuse(kIrregular);
+      inputs_.push_back(std::move(*table));
+    }
+
+    for (mlir::OpOperand& use : op->getOpOperands()) {
+      const mlir::Value operand = use.get();
+      if (op != plan_.indexed && has_destination(plan_.indexed) &&
+          root_of(operand) == root_of(plan_.indexed->getOperand(0))) {
+        return refuse("the kernel would read what it overwrites");
+      }
+      if (is_read_as_buffer(use)) {
+        if (plan_.contains(root_of(operand))) return refuse("the value is needed whole");
         continue;
       }
-      std::optional<Source> source = trace(operand, plan_.access(plan_.operand_level(op)));
-      if (!source) return refuse("an operand's layout does not follow the kernel's loops");
+      std::optional<Source> source = trace(operand, access);
+      if (!source) return refuse(kIrregular);
       if (!plan_.contains(source->root)) {
         inputs_.push_back(std::move(source->access));
         continue;
       }
       const Level level = plan_.level_of(source->root);
-      if (level == Level::across_rows)
-        return refuse("a sum across rows is complete only at the end");
+      if (level == Level::whole) return refuse("the value is complete only when its kernel ends");
       if (source->access != plan_.access(level)) {
         return refuse("the value is read transposed or broadcast");
       }
@@ -139,7 +176,7 @@ class Planner {
 
   /// Each input must have one stride along the last loop. A map is free to cut its loops to suit.
   absl::Status fit_inputs_to_loops() {
-    if (plan_.kind == ir::KernelKind::map) {
+    if (plan_.kind == ir::KernelKind::map || mlir::isa_and_present<ir::InsertOp>(plan_.indexed)) {
       int64_t columns = size_;
       for (const ir::Access& access : inputs_) {
         for (const ir::Access::Digit& digit : access.digits()) {
@@ -152,7 +189,7 @@ class Planner {
       const auto loops = access.by_loop(plan_.extents);
       if (!loops ||
           (!loops->back().empty() && loops->back().front().size != plan_.extents.back())) {
-        return refuse("an operand's layout does not follow the kernel's loops");
+        return refuse(kIrregular);
       }
     }
     return absl::OkStatus();
@@ -182,6 +219,12 @@ std::optional<RowGeometry> geometry_of(ir::ReduceOp reduce) {
   return geometry;
 }
 
+RowGeometry geometry_of(mlir::Value value, uint64_t axis) {
+  const llvm::ArrayRef<int64_t> shape = ir::shape_of(value);
+  return {llvm::product_of(shape.take_front(axis)), shape[axis],
+          llvm::product_of(shape.drop_front(axis + 1))};
+}
+
 bool fits_one_task(int64_t rows, int64_t columns) {
   return rows <= kMaxRowsPerTask && rows * columns <= 2 * kElementsPerTask;
 }
@@ -193,7 +236,7 @@ Level KernelPlan::operand_level(mlir::Operation* member) const {
 }
 
 ir::Access KernelPlan::access(Level level) const {
-  if (level == Level::element) return ir::Access::identity(size());
+  if (level != Level::row) return ir::Access::identity(size());
   const int64_t inner = extents.size() == 3 ? extents[2] : 1;
   return ir::Access({{1, inner, 1}, {extents[1] * inner, extents[0], inner}});
 }

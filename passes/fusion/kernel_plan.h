@@ -28,6 +28,9 @@ inline constexpr int64_t kMaxRowsPerTask = 1024;
 /// With fewer elements, a task's partial sums cost more than a second thread gains.
 inline constexpr int64_t kElementsPerTask = 1 << 15;
 
+/// The geometry of `value` about one axis.
+RowGeometry geometry_of(mlir::Value value, uint64_t axis);
+
 /// Whether a sum across rows is small enough for one task, in time and in rounding error.
 bool fits_one_task(int64_t rows, int64_t columns);
 
@@ -37,8 +40,9 @@ enum class Level : std::uint8_t {
   element,
   /// Once for each row.
   row,
-  /// Gathered over the rows of a task, so it is complete only when the kernel ends.
-  across_rows,
+  /// Built up over many points, so it is complete only when the kernel ends: a sum across the rows
+  /// of a task, or the result of an insert, a scatter or a sort.
+  whole,
 };
 
 /// How a set of ops runs as one kernel. The fuser asks for one to learn whether a merge is legal,
@@ -49,19 +53,23 @@ struct KernelPlan {
   ///   map:          [rows, columns]
   ///   contraction:  [batch * m, n]
   ///   row:          [outer, length], or [outer, length, inner] if inner is not 1
+  ///   indexed:      as a map for an insert, and otherwise [outer, length, inner] about the op's
+  ///   axis
   llvm::SmallVector<int64_t, 3> extents;
   /// The computations, each after its operands.
   llvm::SmallVector<mlir::Operation*> members;
   llvm::DenseMap<mlir::Operation*, Level> levels;
   /// For a contraction.
   ir::DotOp dot;
+  /// For an indexed kernel: the op that decides how it walks.
+  mlir::Operation* indexed = nullptr;
   /// For a row kernel: 1 unless some value is gathered across rows.
   int64_t rows_per_task = 1;
 
   int64_t size() const;
   bool contains(mlir::Value value) const { return levels.contains(value.getDefiningOp()); }
   Level level_of(mlir::Value value) const { return levels.at(value.getDefiningOp()); }
-  /// The level at which `member`, which is not the dot, reads its operands.
+  /// The level at which `member` reads those operands that are not buffers to it.
   Level operand_level(mlir::Operation* member) const;
   /// Which element of a value at `level` belongs to each point.
   ir::Access access(Level level) const;

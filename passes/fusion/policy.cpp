@@ -70,7 +70,7 @@ class Policy {
     bool changed = false;
     llvm::DenseMap<mlir::Value, mlir::Operation*> last_reader;
     for (mlir::Operation* op : computations_) {
-      if (has_dot(op)) continue;
+      if (!sweeps(op)) continue;
       for (const mlir::Value operand : op->getOperands()) {
         const mlir::Value input = root_of(operand);
         if (ir::count_of(input) < kElementsPerTask || is_generated(input)) continue;
@@ -82,8 +82,11 @@ class Policy {
     return changed;
   }
 
-  bool has_dot(mlir::Operation* op) const {
-    return llvm::any_of(partition_.members(partition_.group_of(op)), llvm::IsaPred<ir::DotOp>);
+  /// Whether the kernel of `op` reads all its inputs in order.
+  bool sweeps(mlir::Operation* op) const {
+    return llvm::none_of(partition_.members(partition_.group_of(op)), [](mlir::Operation* member) {
+      return is_read_as_buffer(member->getOpOperand(0));
+    });
   }
 
   static bool is_generated(mlir::Value root) {

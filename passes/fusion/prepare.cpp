@@ -54,12 +54,14 @@ class Materialiser {
     });
     while (!pending_.empty()) {
       mlir::Operation* op = pending_.pop_back_val();
-      const bool reads_buffers = !is_computation(op) || mlir::isa<ir::DotOp>(op);
-      for (mlir::OpOperand& operand : op->getOpOperands()) {
-        reads_buffers ? make_buffer(operand) : make_traceable(operand);
+      const bool computes = is_computation(op);
+      for (mlir::OpOperand& use : op->getOpOperands()) {
+        computes && !is_read_as_buffer(use) ? make_traceable(use) : make_buffer(use);
       }
-      // A reduction's loops are fixed, and its operand's layout may cut across them.
-      if (!reads_buffers && !plan_kernel(op).ok()) make_buffer(op->getOpOperand(0));
+      // Most kinds of kernel have fixed loops, and an operand's layout may cut across them.
+      for (mlir::OpOperand& use : op->getOpOperands()) {
+        if (computes && !plan_kernel(op).ok()) make_buffer(use);
+      }
     }
   }
 

@@ -9,7 +9,8 @@ namespace abele::passes {
 void split_large_reductions(ir::GraphOp graph);
 
 /// Inserts a `copy` wherever a free op's result must be in memory: for an op that is no kernel, for
-/// a matmul, or where index arithmetic cannot follow it. Then each computation can be a kernel.
+/// one that reads a whole buffer, or where index arithmetic cannot follow it. Then each computation
+/// can be a kernel.
 void materialise_unreadable_operands(ir::GraphOp graph);
 
 }  // namespace abele::passes

@@ -4,7 +4,14 @@ namespace abele::passes {
 
 bool is_computation(mlir::Operation* op) {
   if (auto dot = mlir::dyn_cast<ir::DotOp>(op)) return !dot->hasAttr(kLibraryAttr);
-  return mlir::isa<ir::ElementwiseOpInterface, ir::ReduceOp, ir::PartialReduceOp>(op);
+  return mlir::isa<ir::ElementwiseOpInterface, ir::ReduceOp, ir::PartialReduceOp, ir::GatherOp,
+                   ir::InsertOp, ir::ScatterOp, ir::CumulateOp, ir::ArgsortOp>(op);
+}
+
+bool is_read_as_buffer(mlir::OpOperand& use) {
+  mlir::Operation* op = use.getOwner();
+  if (mlir::isa<ir::DotOp, ir::ArgsortOp>(op)) return true;
+  return use.getOperandNumber() == 0 && (mlir::isa<ir::GatherOp>(op) || has_destination(op));
 }
 
 bool is_free(mlir::Operation* op) {
@@ -34,6 +41,25 @@ std::optional<Source> trace(mlir::Value value, ir::Access access, mlir::Operatio
     if (!pass(iota, access.restride(ir::shape_of(value), steps))) return std::nullopt;
   }
   return Source{value, std::move(access)};
+}
+
+std::optional<ir::Access> table_access(ir::GatherOp gather, const ir::Access& access) {
+  llvm::SmallVector<int64_t> strides = ir::row_major_strides(ir::shape_of(gather.getTable()));
+  strides[gather.getAxis()] = 0;
+  return access.restride(ir::shape_of(gather), strides);
+}
+
+ir::Access destination_access(ir::InsertOp insert) {
+  const llvm::ArrayRef<int64_t> sizes = ir::shape_of(insert.getUpdate());
+  llvm::SmallVector<ir::Access::Digit> digits;
+  int64_t offset = 0;
+  for (const auto [period, size, stride, start, step] : llvm::zip_equal(
+           ir::row_major_strides(sizes), sizes, ir::row_major_strides(ir::shape_of(insert)),
+           insert.getStarts(), insert.getSteps())) {
+    if (size > 1) digits.push_back({period, size, step * stride});
+    offset += start * stride;
+  }
+  return ir::Access(digits, offset);
 }
 
 }  // namespace abele::passes

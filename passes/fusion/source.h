@@ -15,6 +15,14 @@ bool is_computation(mlir::Operation* op);
 /// Whether `op` costs nothing inside a kernel, so that each kernel that needs it gets a copy.
 bool is_free(mlir::Operation* op);
 
+/// Whether a computation needs this operand whole and in memory, not element by element.
+bool is_read_as_buffer(mlir::OpOperand& use);
+
+/// Whether `op` changes part of its first operand, in place.
+inline bool has_destination(mlir::Operation* op) {
+  return mlir::isa_and_present<ir::InsertOp, ir::ScatterOp>(op);
+}
+
 /// What `value` is a rearrangement of.
 mlir::Value root_of(mlir::Value value);
 
@@ -29,5 +37,12 @@ struct Source {
 /// not pass.
 std::optional<Source> trace(mlir::Value value, ir::Access access,
                             mlir::Operation** obstacle = nullptr);
+
+/// For points that reach the result of `gather` by `access`: their offsets in its table, if every
+/// index were 0.
+std::optional<ir::Access> table_access(ir::GatherOp gather, const ir::Access& access);
+
+/// Where each element of the update goes in the destination.
+ir::Access destination_access(ir::InsertOp insert);
 
 }  // namespace abele::passes

@@ -1,0 +1,106 @@
+// Kernels that write part of a destination, or that must visit an axis in order. A gather needs no
+// kernel of its own: the evaluator reads it like any other member.
+
+#include "llvm/ADT/TypeSwitch.h"
+#include "passes/codegen/evaluator.h"
+#include "passes/codegen/loops.h"
+#include "passes/codegen/reducer.h"
+#include "passes/cpu/kernel.h"
+
+namespace abele::passes::cpu {
+namespace {
+
+using codegen::Evaluator;
+using codegen::Span;
+using codegen::Values;
+
+/// Tasks that differ in their columns never meet, whatever the indices. Narrower strips would share
+/// cache lines between threads; wider ones would leave an embedding's gradient to one thread.
+constexpr int64_t kScatterColumns = 128;
+
+/// The fuser makes it the first result.
+Pointer destination(const CpuKernel& kernel) {
+  return kernel.buffer(kernel.body().getNumArguments());
+}
+
+/// Runs `body` for each index of the outer loop and each strip of the inner one.
+void for_each_strip(CpuKernel& kernel, int64_t width,
+                    llvm::function_ref<void(Index, const Span&)> body) {
+  const int64_t inner = kernel.plan.extents[2];
+  const int64_t strips = llvm::divideCeilSigned(inner, width);
+  const int64_t vectors = kernel.plan.size() / std::min(inner, kernel.lanes());
+  kernel.for_each_task(
+      kernel.plan.extents[0] * strips, vectors * kernel.cost_per_vector(),
+      [&](Index task) { body(task / strips, Span::piece(task % strips, width, inner)); });
+}
+
+void emit(CpuKernel& kernel, ir::InsertOp insert) {
+  walk_map(kernel, [&](Evaluator& element) {
+    const auto [offset, stride] = element.locate(destination_access(insert));
+    (destination(kernel) + offset).store(element.get(insert.getUpdate()), stride);
+    element.store_outputs();
+  });
+}
+
+void emit(CpuKernel& kernel, ir::ScatterOp scatter) {
+  codegen::ArithBuilder& b = kernel.b;
+  const RowGeometry target = geometry_of(scatter.getDestination(), scatter.getAxis());
+  const auto apply = [&](const Pointer& place, mlir::Value update) {
+    if (const std::optional<ir::Reduction> kind = scatter.getKind()) {
+      update =
+          emit_combine(b, *kind, place.element(), place.load(codegen::lanes_of(update)), update);
+    }
+    place.store(update);
+  };
+
+  for_each_strip(kernel, kScatterColumns, [&](Index outer, const Span& strip) {
+    codegen::for_each(b, 0, kernel.plan.extents[1], 1, [&](Index position) {
+      codegen::for_each_vector(b, strip, kernel.lanes(), [&](Index column, int64_t lanes) {
+        Evaluator element(kernel, {{outer, position, column}, lanes});
+        const mlir::Value indices = element.get(scatter.getIndices());
+        const mlir::Value updates = element.get(scatter.getUpdates());
+        const auto place = [&](int64_t lane) {
+          const Index index = index_in(b, indices, lane, ir::element_of(scatter.getIndices()));
+          return destination(kernel) + (outer * target.length + index) * target.inner +
+                 (column + lane);
+        };
+        if (element.is_uniform(scatter.getIndices())) {
+          apply(place(0), updates);
+        } else {
+          for (int64_t lane = 0; lane < lanes; ++lane)
+            apply(place(lane), lane_of(b, updates, lane));
+        }
+        element.store_outputs();
+      });
+    });
+  });
+}
+
+void emit(CpuKernel& kernel, ir::CumulateOp cumulate) {
+  const int64_t length = kernel.plan.extents[1];
+  const codegen::Reducer reducer(kernel.b, cumulate, length);
+  for_each_strip(kernel, kernel.lanes(), [&](Index outer, const Span& strip) {
+    codegen::for_each_vector(kernel.b, strip, kernel.lanes(), [&](Index column, int64_t lanes) {
+      codegen::accumulate(kernel.b, 0, length, 1, {reducer.start(lanes)},
+                          [&](Index position, const Values& before) {
+                            Evaluator element(kernel, {{outer, position, column}, lanes});
+                            const mlir::Value total =
+                                reducer.add(before.front(), element.get(cumulate.getInput()));
+                            element.bind(cumulate, reducer.finish(total));
+                            element.store_outputs();
+                            return Values{total};
+                          });
+    });
+  });
+}
+
+}  // namespace
+
+void emit_indexed(CpuKernel& kernel) {
+  llvm::TypeSwitch<mlir::Operation*>(kernel.plan.indexed)
+      .Case<ir::InsertOp, ir::ScatterOp, ir::CumulateOp>([&](auto op) { emit(kernel, op); })
+      .Case([&](ir::ArgsortOp) { emit_sort(kernel); })
+      .DefaultUnreachable("not an indexed op");
+}
+
+}  // namespace abele::passes::cpu
