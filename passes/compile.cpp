@@ -27,7 +27,7 @@ class Dumper {
     std::filesystem::create_directories(*folder_, ignored);
     const std::filesystem::path path =
         *folder_ / llvm::formatv("{0,0+2}-{1}.mlir", count_++, stage).str();
-    if (!(std::ofstream(path) << text << std::endl)) {
+    if (!(std::ofstream(path) << text << '\n' << std::flush)) {
       status_ = absl::FailedPreconditionError("cannot write the IR to " + path.string() + ": " +
                                               std::generic_category().message(errno));
     }

@@ -4,7 +4,7 @@
 
 namespace abele::detail {
 
-Gate::Visit::Visit(Gate& gate) : gate_(gate), outer_(innermost_) {
+Gate::Visit::Visit(Gate& gate) : gate_(gate) {
   // A stop poll runs the user's code, such as a signal handler, in the middle of a run.
   for (const Visit* visit = outer_; visit != nullptr; visit = visit->outer_) {
     if (&visit->gate_ == &gate) fail<RuntimeError>("a Session cannot be used from inside its run");

@@ -25,7 +25,7 @@ class Gate {
     static inline thread_local const Visit* innermost_ = nullptr;
 
     Gate& gate_;
-    const Visit* outer_;
+    const Visit* outer_ = innermost_;
   };
 
  public:

@@ -66,7 +66,7 @@ absl::StatusOr<std::string> link_files(llvm::ArrayRef<std::string> inputs) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return transfer_error(llvm::errnoAsErrorCode());
   auto output = std::async(std::launch::async, read_and_close, ends[0]);
-  const absl::Status status = run_lld(inputs, path_of(ends[1]));
+  absl::Status status = run_lld(inputs, path_of(ends[1]));
   close(ends[1]);
   if (!status.ok()) return status;
   return output.get();

@@ -116,10 +116,8 @@ class Planner {
 
     if (has_destination(op) || mlir::isa<ir::ArgsortOp>(op)) {
       plan_.levels[op] = Level::whole;
-    } else if (mlir::isa<ir::ReduceOp>(op)) {
-      plan_.levels[op] = Level::row;
     } else if (points_of(op) == size_) {
-      plan_.levels[op] = Level::element;
+      plan_.levels[op] = mlir::isa<ir::ReduceOp>(op) ? Level::row : Level::element;
     } else if (rows_ && points_of(op) == size_ / rows_->length) {
       plan_.levels[op] = Level::row;
     } else {

@@ -78,6 +78,37 @@ TEST(Access, RefusesDigitsThatCarryTogether) {
   EXPECT_EQ(Access({{1, 3, 1}, {3, 3, 1}}).restride({2, 4}, {1, 2}), std::nullopt);
 }
 
+TEST(Access, FollowsSlicesOfAnyStep) {
+  std::mt19937 random(2);
+  int followed = 0;
+  for (int trial = 0; trial < 3000; ++trial) {
+    const Numbers shape = random_shape(120, random);
+    std::vector<Access::Digit> digits;
+    int64_t start = 0;
+    int64_t points = 1;
+    // A random slice of a tensor with as many elements, which is then reshaped and rearranged.
+    const Numbers sliced = trial % 2 == 0 ? shape : random_shape(120, random);
+    for (int64_t axis = std::ssize(sliced) - 1, stride = 1; axis >= 0; stride *= sliced[axis--]) {
+      const auto first = static_cast<int64_t>(random() % sliced[axis]);
+      const int64_t step = Numbers{-2, -1, 1, 3}[random() % 4];
+      const int64_t size = 1 + (step > 0 ? sliced[axis] - 1 - first : first) / std::abs(step);
+      digits.push_back({points, size, step * stride});
+      start += first * stride;
+      points *= size;
+    }
+    const Numbers strides = random_layout(shape, random).first;
+    const std::optional<Access> access = Access(digits, start).restride(shape, strides);
+    if (!access) continue;
+    ++followed;
+    for (int64_t point = 0; point < points; ++point) {
+      const Numbers index = unravel(start + offset_at(digits, point), shape);
+      ASSERT_EQ(access->offset() + offset_at(access->digits(), point),
+                std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0}));
+    }
+  }
+  EXPECT_GT(followed, 1500);
+}
+
 TEST(Access, EmptySpacesTouchNothing) {
   EXPECT_EQ(Access::identity(0).restride({3, 0}, {1, 3}), Access());
   EXPECT_TRUE(Access::identity(0).by_loop({0, 3}));

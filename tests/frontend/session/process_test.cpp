@@ -92,6 +92,7 @@ TEST(Process, TheAllocationCounterSeesInsideTheLibraries) {
   const std::int64_t after_string = test::allocations();
   const HostArray by_calloc(float32, {});
   const std::int64_t after_array = test::allocations();
+  EXPECT_EQ(by_operator_new, "[100,200,300,400,500]");
   EXPECT_GT(after_string, at_start);
   EXPECT_GT(after_array, after_string);
 }
