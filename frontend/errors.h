@@ -10,6 +10,9 @@
 
 namespace abele::detail {
 
+/// Whether this thread's current graph, if it has one, belongs to an Ir of popxl's.
+bool building_for_popxl();
+
 /// A call that the user made, on which errors are blamed.
 struct Blame {
   std::string_view function;
@@ -22,6 +25,13 @@ struct Blame {
     message += llvm::formatv(reason, std::forward<Args>(args)...);
     if (!where.file.empty()) message += llvm::formatv(" ({0}:{1})", where.file, where.line);
     throw Exception(message);
+  }
+
+  /// As `fail`, for what PopXL leaves to its core library: under popxl it throws CoreError.
+  template <typename Fallback, typename... Args>
+  [[noreturn]] void reject(const char* reason, const Args&... args) const {
+    if (building_for_popxl()) fail<CoreError>(reason, args...);
+    fail<Fallback>(reason, args...);
   }
 };
 

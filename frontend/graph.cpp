@@ -61,6 +61,29 @@ std::vector<Graph> Graph::called_graphs() const {
   return handle_.ir()->wrap_all<Graph>(row_of(*this).callees);
 }
 
+std::vector<Op> Graph::ops() const {
+  std::vector<Op> all;
+  all.reserve(row_of(*this).ops.size());
+  for (const detail::Index op : row_of(*this).ops) {
+    all.push_back(detail::describe_op(*handle_.ir(), op));
+  }
+  return all;
+}
+
+std::uint64_t Graph::register_op_created_hook(OpCreatedHook fn) const {
+  if (!fn) {
+    detail::Blame{"register_op_created_hook", detail::kNowhere}.fail<ValueError>("the hook is empty");
+  }
+  return row_of(*this).hooks.emplace(handle_.ir()->next_hook++, std::move(fn)).first->first;
+}
+
+void Graph::remove_op_created_hook(std::uint64_t handle, Location where) const {
+  if (row_of(*this).hooks.erase(handle) == 0) {
+    detail::Blame{"remove_op_created_hook", where}.fail<ValueError>("'{0}' has no hook {1}", name(),
+                                                                    handle);
+  }
+}
+
 Tensor Graph::get_tensor(std::string_view tensor_id) const {
   const std::string given(tensor_id);
   for (const std::string& id : {given, row_of(*this).prefix() + given}) {
@@ -95,12 +118,13 @@ Tensor graph_input(const Shape& shape, DType dtype, const InputOptions& options,
 void graph_output(const Tensor& t, Location where) {
   detail::OpBuilder b("graph_output", where);
   require_subgraph(b);
-  b.use(t);
-  b.commit();
+  const Tensor output = b.local(t);
   detail::GraphRow& graph = row_of(b.graph());
   graph.declared_outputs.push_back(std::ssize(graph.outputs));
-  b.state().append_outputs(b.graph().handle().index(), t.handle().index());
+  b.state().append_outputs(b.graph().handle().index(), output.handle().index());
 }
+
+void detail::discard(const Graph& graph) { graph.handle().ir()->discard(graph.handle().index()); }
 
 void detail::pass_by_reference(const Parameter& input) {
   if (const std::optional<unsigned> position = row_of(input).as_input) {

@@ -21,9 +21,11 @@ std::vector<Stream> used_streams(detail::IrState& state, ir::Direction direction
 
 }  // namespace
 
-Ir::Ir() : state_(std::make_shared<detail::IrState>()) {}
+Ir::Ir(Flavour flavour) : state_(std::make_shared<detail::IrState>(flavour)) {}
 
 std::uint64_t Ir::id() const { return state_->id; }
+Flavour Ir::flavour() const { return state_->flavour; }
+IrOptions& Ir::options() const { return state_->options; }
 
 Graph Ir::main_graph() const { return state_->wrap<Graph>(detail::kMainGraph); }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <utility>
 
+#include "frontend/current.h"
 #include "ir/builder.h"
 
 namespace abele::detail {
@@ -35,8 +36,9 @@ std::string UniqueNames::claim(const std::string& wanted, std::string_view separ
   }
 }
 
-IrState::IrState()
+IrState::IrState(Flavour flavour)
     : id(next_ir_id++),
+      flavour(flavour),
       context_(mlir::MLIRContext::Threading::DISABLED),
       module_(mlir::ModuleOp::create(mlir::UnknownLoc::get(&context_))),
       symbols_(*module_) {
@@ -80,8 +82,29 @@ bool IrState::has_program(std::string_view name) const {
   return llvm::any_of(programs, [&](Index program) { return graphs[program].name == name; });
 }
 
+void IrState::discard(Index graph) {
+  GraphRow& row = graphs[graph];
+  if (row.is_program() || row.discarded || !row.sites.empty()) return;
+  row.discarded = true;
+  row.streams.clear();
+  for (const Index callee : row.callees.takeVector()) {
+    graphs[callee].callers.remove(graph);
+    std::erase_if(graphs[callee].sites, [&](Index site) { return sites[site].caller == graph; });
+  }
+  for (const Index tensor : row.tensors) {
+    tensors[tensor].data.reset();
+    if (const mlir::StringAttr symbol = std::exchange(tensors[tensor].symbol, {})) {
+      symbols_.erase(symbols_.lookup(symbol));
+    }
+  }
+  symbols_.remove(row.op);
+  row.op->remove();
+  discarded_.emplace_back(row.op);
+}
+
 Index IrState::add_row(TensorRow row, const std::string& name) {
   GraphRow& graph = graphs[row.graph];
+  row.placement = current_placement();
   row.id = tensor_ids_.claim(graph.prefix() + name, "__t");
   const Index index = graph.tensors.emplace_back(push(tensors, std::move(row)));
   return tensor_by_id_[tensors[index].id] = index;
@@ -139,6 +162,18 @@ Index IrState::add_input(Index graph, mlir::BlockArgument argument, const std::s
   return index;
 }
 
+Index IrState::capture(Index graph, Index tensor) {
+  GraphRow& row = graphs[graph];
+  const auto [entry, is_new] = row.captures.try_emplace(tensor);
+  if (is_new) {
+    const mlir::BlockArgument argument =
+        row.op.getBlock().addArgument(tensors[tensor].type, row.op.getLoc());
+    row.by_reference.insert(argument.getArgNumber());
+    entry->second = add_input(graph, argument, name_of(tensor));
+  }
+  return entry->second;
+}
+
 unsigned IrState::note_output(Index graph, Index tensor) {
   const unsigned position = graphs[graph].outputs.size();
   graphs[graph].outputs.push_back(tensor);
@@ -162,7 +197,10 @@ void IrState::grow(SiteRow& site) {
   auto call = mlir::dyn_cast<ir::CallOp>(site.op);
   if (!call) return;
   for (const mlir::Value result : call.getResults()) tensor_by_value_.erase(result);
+  const std::optional<Index> whole = op_of(call);
+  op_by_part_.erase(call);
   site.op = ir::grow_call(call, graphs[site.callee].op);
+  if (whole) op_by_part_[site.op] = *whole;
   for (const auto [output, result] : llvm::zip(site.outputs, site.op->getResults())) {
     tensors[output].value = result;
     tensor_by_value_[result] = output;
@@ -198,17 +236,68 @@ void IrState::check_call(const Blame& blame, Index caller, Index callee) const {
   }
 }
 
-Index IrState::add_site(Index caller, Index callee, mlir::Operation* op, std::vector<Index> inputs,
+Index IrState::add_site(Index caller, mlir::Operation* op, std::vector<Index> inputs,
                         const std::string& output_name) {
-  for (const auto& [graph, depth] : depths_after_call(caller, callee)) graphs[graph].depth = depth;
-  graphs[caller].callees.insert(callee);
-  graphs[callee].callers.insert(caller);
+  const auto index = static_cast<Index>(sites.size());
+  llvm::SmallVector<Index, 2> callees;
+  for (const mlir::StringAttr symbol : ir::callees_of(op)) {
+    const Index callee = callees.emplace_back(index_of(symbols_.lookup<ir::GraphOp>(symbol)));
+    for (const auto& [graph, depth] : depths_after_call(caller, callee)) {
+      graphs[graph].depth = depth;
+    }
+    graphs[caller].callees.insert(callee);
+    graphs[callee].callers.insert(caller);
+    graphs[callee].sites.push_back(index);
+  }
 
-  SiteRow site{.op = op, .caller = caller, .callee = callee, .inputs = std::move(inputs)};
+  SiteRow site{.op = op, .caller = caller, .callee = callees.front(), .inputs = std::move(inputs)};
+  if (mlir::isa<ir::ConditionalOp>(op)) site.else_callee = callees.back();
   for (const mlir::Value result : op->getResults()) {
     site.outputs.push_back(add_tensor(caller, result, output_name));
   }
-  return graphs[callee].sites.emplace_back(push(sites, std::move(site)));
+  return push(sites, std::move(site));
+}
+
+Index IrState::add_op(Index graph, OpRow row, llvm::ArrayRef<mlir::Operation*> parts) {
+  const Index index = graphs[graph].ops.emplace_back(push(ops, std::move(row)));
+  for (mlir::Operation* part : parts) op_by_part_[part] = index;
+  return index;
+}
+
+void IrState::adopt_ops(Index graph) {
+  const auto tensors_of = [&](mlir::ValueRange values) {
+    std::vector<Index> found;
+    for (const mlir::Value value : values) found.push_back(tensor_of(graph, value));
+    return found;
+  };
+  for (mlir::Operation& next :
+       llvm::make_early_inc_range(graphs[graph].op.getBlock().without_terminator())) {
+    mlir::Operation* op = &next;
+    if (mlir::isa<ir::ConstantOp, ir::ReadOp>(op)) continue;
+    if (auto call = mlir::dyn_cast<ir::CallOp>(op)) {
+      // A given gradient graph may be the forward graph, which has only just gained outputs.
+      op = ir::grow_call(call, symbols_.lookup<ir::GraphOp>(call.getCallee()));
+    }
+    OpRow row{.kind = op->getName().stripDialect().str(), .inputs = tensors_of(op->getOperands())};
+    if (ir::callees_of(op).empty()) {
+      row.outputs = tensors_of(op->getResults());
+    } else {
+      row.site = add_site(graph, op, row.inputs, kDefaultName);
+    }
+    add_op(graph, std::move(row), op);
+  }
+}
+
+std::optional<Index> IrState::op_of(mlir::Operation* part) const {
+  const auto found = op_by_part_.find(part);
+  return found != op_by_part_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+Op describe_op(IrState& state, Index op) {
+  const OpRow& row = state.ops[op];
+  return {.kind = row.kind,
+          .inputs = state.wrap_all<Tensor>(row.site ? state.sites[*row.site].inputs : row.inputs),
+          .outputs = state.wrap_all<Tensor>(row.site ? state.sites[*row.site].outputs : row.outputs)};
 }
 
 }  // namespace abele::detail

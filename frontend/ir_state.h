@@ -2,20 +2,24 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "abele/context.h"
 #include "abele/graph.h"
 #include "abele/handle.h"
 #include "abele/host_array.h"
+#include "abele/ir.h"
 #include "abele/ops/call.h"
 #include "abele/streams.h"
 #include "abele/tensor.h"
 #include "frontend/errors.h"
 #include "ir/ops.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringMap.h"
 
@@ -44,6 +48,7 @@ struct TensorRow {
   /// Its position among the inputs of its graph, and its first among the outputs.
   std::optional<unsigned> as_input;
   std::optional<unsigned> as_output;
+  Placement placement;
 };
 
 struct GraphRow {
@@ -54,6 +59,7 @@ struct GraphRow {
   std::string stem;
   std::string name;
   std::vector<Index> tensors;
+  std::vector<Index> ops;
   std::vector<Index> inputs;
   std::vector<Index> outputs;
   /// The positions of the outputs that autodiff did not append.
@@ -69,6 +75,14 @@ struct GraphRow {
   llvm::SetVector<Index> streams;
   /// Its `variable_ref` for each variable's symbol.
   llvm::DenseMap<mlir::StringAttr, mlir::Value> variable_refs;
+  /// While set, a tensor of another graph that an op uses becomes a new input, by reference.
+  bool lifts_captures = false;
+  /// From each such tensor to its input, in the order of those inputs.
+  llvm::MapVector<Index, Index> captures;
+  /// By their handles, which rise.
+  std::map<std::uint64_t, OpCreatedHook> hooks;
+  /// Its tracing threw, so it is no longer in the module.
+  bool discarded = false;
 
   /// `op`, with its function type up to date. Doing that for each new input or output would be
   /// quadratic in time, and in memory too, since the context keeps every type that it has made.
@@ -83,13 +97,33 @@ struct StreamRow {
   std::string name;
 };
 
-/// A `call` or a `repeat`.
+/// A `call`, `repeat`, `while` or `conditional`.
 struct SiteRow {
   mlir::Operation* op;
   Index caller;
+  /// Of a conditional, the "then" branch.
   Index callee;
+  std::optional<Index> else_callee;
+  /// One for each operand of `op`.
   std::vector<Index> inputs;
   std::vector<Index> outputs;
+};
+
+/// One `in_sequence` block. Blocks that lie inside it count as single ops.
+struct SequenceBlock {
+  bool ordered;
+  std::shared_ptr<const SequenceBlock> parent;
+};
+
+/// An op as the user knows it, which may be several of the dialect's.
+struct OpRow {
+  std::string kind;
+  std::vector<Index> inputs;
+  std::vector<Index> outputs;
+  /// Of a call, whose outputs are its site's, as they may grow.
+  std::optional<Index> site;
+  /// The innermost block that it was made in, if any constrains it.
+  std::shared_ptr<const SequenceBlock> block;
 };
 
 /// Hands out names that differ, in constant time however often one is asked for.
@@ -107,7 +141,7 @@ class UniqueNames {
 /// tables because a call that grows is a new op with new values. Rows never move.
 class IrState : public std::enable_shared_from_this<IrState> {
  public:
-  IrState();
+  explicit IrState(Flavour flavour);
 
   mlir::MLIRContext* context() { return &context_; }
   /// With every signature up to date.
@@ -136,6 +170,8 @@ class IrState : public std::enable_shared_from_this<IrState> {
   Index add_subgraph(const std::string& stem, ir::GraphOp op);
   Index index_of(ir::GraphOp graph) const { return graph_by_op_.at(graph); }
   bool has_program(std::string_view name) const;
+  /// Takes a subgraph and its constants out of the module, unless something calls it.
+  void discard(Index graph);
 
   Index add_tensor(Index graph, mlir::Value value, const std::string& name);
   Index add_variable(Index program, ir::TensorType type, const std::string& name, HostArray data,
@@ -150,6 +186,8 @@ class IrState : public std::enable_shared_from_this<IrState> {
 
   /// Records an argument that the graph's block has already.
   Index add_input(Index graph, mlir::BlockArgument argument, const std::string& name);
+  /// The input that stands for `tensor` in a graph that lifts captures.
+  Index capture(Index graph, Index tensor);
   /// Records the next output, which the graph's `return` has already, and gives its position.
   unsigned note_output(Index graph, Index tensor);
   /// Appends to the outputs of `graph`, and to the results of its calls.
@@ -157,15 +195,28 @@ class IrState : public std::enable_shared_from_this<IrState> {
 
   /// Throws ValueError if such a call would recurse or nest too deeply.
   void check_call(const Blame& blame, Index caller, Index callee) const;
-  Index add_site(Index caller, Index callee, mlir::Operation* op, std::vector<Index> inputs,
+  /// Records an op that runs graphs, and makes tensors of its results.
+  Index add_site(Index caller, mlir::Operation* op, std::vector<Index> inputs,
                  const std::string& output_name);
 
+  /// Records an op of the user's, which is made of `parts`.
+  Index add_op(Index graph, OpRow row, llvm::ArrayRef<mlir::Operation*> parts);
+  /// Records the ops and sites of a graph that was built without the tables, once it has its
+  /// inputs and its callees have rows. A `call` first gains any results that it lacks.
+  void adopt_ops(Index graph);
+  /// The op of the user's that `part` belongs to. Constants and variables belong to none.
+  std::optional<Index> op_of(mlir::Operation* part) const;
+
   const std::uint64_t id;
+  const Flavour flavour;
+  IrOptions options;
+  std::uint64_t next_hook = 0;
   std::int64_t num_host_transfers = 1;
   std::deque<TensorRow> tensors;
   std::deque<GraphRow> graphs;
   std::deque<StreamRow> streams;
   std::deque<SiteRow> sites;
+  std::deque<OpRow> ops;
   std::vector<Index> programs;
   UniqueNames stream_names;
 
@@ -179,13 +230,18 @@ class IrState : public std::enable_shared_from_this<IrState> {
   mlir::MLIRContext context_;
   mlir::OwningOpRef<mlir::ModuleOp> module_;
   mlir::SymbolTable symbols_;
+  /// Kept, because handles to their tensors may remain.
+  std::vector<mlir::OwningOpRef<ir::GraphOp>> discarded_;
   UniqueNames tensor_ids_;
   llvm::DenseMap<llvm::StringRef, Index> tensor_by_id_;
   llvm::DenseMap<mlir::Value, Index> tensor_by_value_;
   llvm::DenseMap<mlir::Operation*, Index> graph_by_op_;
+  llvm::DenseMap<mlir::Operation*, Index> op_by_part_;
 };
 
 inline constexpr const char* kDefaultName = "t";
+
+Op describe_op(IrState& state, Index op);
 
 inline TensorRow& row_of(const Tensor& tensor) {
   return tensor.handle().ir()->tensors[tensor.handle().index()];

@@ -1,11 +1,13 @@
 #include "frontend/op_builder.h"
 
 #include <algorithm>
+#include <exception>
 #include <utility>
 #include <variant>
 
 #include "frontend/current.h"
 #include "frontend/host_data.h"
+#include "llvm/ADT/SmallPtrSet.h"
 
 namespace abele::detail {
 
@@ -16,10 +18,46 @@ OpBuilder::OpBuilder(const Blame& blame, const Graph& graph)
     : ir::Builder(graph.handle().ir()->location(blame.where), row_of(graph).op.getReturn()),
       Blame(blame),
       graph_(graph),
-      last_kept_(getInsertionPoint()->getPrevNode()) {}
+      last_kept_(getInsertionPoint()->getPrevNode()),
+      tensors_before_(row_of(graph).tensors.size()),
+      exceptions_before_(std::uncaught_exceptions()) {}
 
-OpBuilder::~OpBuilder() {
-  if (committed_) return;
+OpBuilder::~OpBuilder() noexcept(false) {
+  if (!committed_) {
+    roll_back();
+  } else if (std::uncaught_exceptions() == exceptions_before_) {
+    record();
+  }
+}
+
+void OpBuilder::record() {
+  IrState& tables = state();
+  GraphRow& graph = row_of(graph_);
+  llvm::SmallPtrSet<mlir::Operation*, 4> constants;
+  for (const Index index : llvm::drop_begin(graph.tensors, tensors_before_)) {
+    const TensorRow& tensor = tables.tensors[index];
+    if (tensor.role == TensorRow::Role::constant) {
+      constants.insert(tensor.value.getDefiningOp());
+    } else if (!tensor.as_input) {
+      record_.outputs.push_back(index);
+    }
+  }
+  llvm::SmallVector<mlir::Operation*> parts;
+  for (mlir::Operation* op = getInsertionPoint()->getPrevNode(); op != nullptr && op != last_kept_;
+       op = op->getPrevNode()) {
+    if (!constants.contains(op) && !mlir::isa<ir::VariableRefOp>(op)) parts.push_back(op);
+  }
+  if (parts.empty()) return;
+  record_.kind = function;
+  record_.block = current_sequence_block();
+  const Index op = tables.add_op(graph_.handle().index(), std::move(record_), parts);
+  // A copy, since a hook may add or remove hooks.
+  for (const auto& [handle, hook] : std::map(graph.hooks)) {
+    if (graph.hooks.contains(handle)) hook(describe_op(tables, op));
+  }
+}
+
+void OpBuilder::roll_back() {
   mlir::Operation& end = *getInsertionPoint();
   while (end.getPrevNode() != last_kept_) {
     if (auto ref = mlir::dyn_cast<ir::VariableRefOp>(end.getPrevNode())) {
@@ -29,17 +67,24 @@ OpBuilder::~OpBuilder() {
   }
 }
 
-ir::Term OpBuilder::use(const Tensor& tensor, Accepts accepts) {
+Tensor OpBuilder::local(const Tensor& tensor) {
   if (tensor.handle().ir() != graph_.handle().ir()) {
     fail<ValueError>("tensor '{0}' belongs to another Ir", tensor.id());
   }
-  if (!graph_.contains(tensor)) {
+  if (graph_.contains(tensor)) return tensor;
+  if (!row_of(graph_).lifts_captures) {
     fail<ValueError>("tensor '{0}' belongs to graph '{1}', not to the current graph '{2}'{3}",
                      tensor.name(), tensor.graph().name(), graph_.name(),
                      graph_.is_program() ? "" : "; pass it as an input");
   }
-  const TensorRow& row = row_of(tensor);
-  const ir::Term value = tensor.is_variable() ? variable_ref(row) : term(row.value);
+  return state().wrap<Tensor>(state().capture(graph_.handle().index(), tensor.handle().index()));
+}
+
+ir::Term OpBuilder::use(const Tensor& tensor, Accepts accepts) {
+  const Tensor own = local(tensor);
+  record_.inputs.push_back(own.handle().index());
+  const TensorRow& row = row_of(own);
+  const ir::Term value = own.is_variable() ? variable_ref(row) : term(row.value);
   require(value, accepts);
   return value;
 }
@@ -61,7 +106,8 @@ ir::Term OpBuilder::add_constant(HostArray data, const std::optional<std::string
   // The symbol is declared on commit.
   const ir::Term value =
       number ? make<ir::ConstantOp>(result, number) : make<ir::ReadOp>(result, "");
-  constants_.push_back({value, scoped_name(name), std::move(data)});
+  constants_.push_back({value, scoped_name(name), std::move(data), record_.inputs.size()});
+  record_.inputs.emplace_back();
   return value;
 }
 
@@ -141,7 +187,7 @@ void OpBuilder::assign(mlir::Value target, mlir::Value value) {
 
 void OpBuilder::commit() {
   for (Constant& constant : std::exchange(constants_, {})) {
-    state().add_constant(graph_.handle().index(), constant.value, constant.name,
+    record_.inputs[constant.input] = state().add_constant(graph_.handle().index(), constant.value, constant.name,
                          std::move(constant.data));
   }
   committed_ = true;

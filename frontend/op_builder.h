@@ -25,12 +25,15 @@ class OpBuilder : public ir::Builder, public Blame {
   OpBuilder(std::string_view function, Location where);
   OpBuilder(const OpBuilder&) = delete;
   OpBuilder& operator=(const OpBuilder&) = delete;
-  ~OpBuilder();
+  /// Records a committed op and runs the graph's hooks, which may throw.
+  ~OpBuilder() noexcept(false);
 
   IrState& state() const { return *graph_.handle().ir(); }
   const Graph& graph() const { return graph_; }
 
-  /// The value of `tensor`, which must belong to the current graph.
+  /// `tensor`, which must belong to the current graph, or else the input that captures it.
+  Tensor local(const Tensor& tensor);
+  /// The value of `local(tensor)`.
   ir::Term use(const Tensor& tensor, Accepts accepts = Accepts::anything);
   /// The same, or for host data a new constant of `dtype`.
   ir::Term use(const Operand& operand, DType dtype);
@@ -59,20 +62,31 @@ class OpBuilder : public ir::Builder, public Blame {
   /// Writes `value` to `target`, and returns an alias of it.
   Tensor finish_in_place(mlir::Value target, mlir::Value value);
 
+ protected:
+  /// Makes the op's inputs and outputs those of a site.
+  void set_site(Index site) { record_.site = site; }
+
  private:
   struct Constant {
     mlir::Value value;
     std::string name;
     HostArray data;
+    /// Its position among the op's inputs.
+    std::size_t input;
   };
 
   OpBuilder(const Blame& blame, const Graph& graph);
   ir::Term variable_ref(const TensorRow& variable);
+  void roll_back();
+  void record();
 
   Graph graph_;
   /// The graph's last op before this transaction, if it had one.
   mlir::Operation* last_kept_;
   std::vector<Constant> constants_;
+  OpRow record_;
+  std::size_t tensors_before_;
+  int exceptions_before_;
   bool committed_ = false;
 };
 

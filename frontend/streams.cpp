@@ -14,7 +14,8 @@ Kind add_stream(const detail::Blame& blame, ir::Direction direction, const Shape
   detail::IrState& state = *detail::current_graph(blame).handle().ir();
   const ir::TensorType type = detail::checked_type(blame, state.context(), shape, dtype);
   if (given && given->empty()) blame.fail<ValueError>("the name is empty");
-  if (given && state.stream_names.contains(*given)) {
+  const bool may_repeat = state.flavour == Flavour::popxl;
+  if (given && !may_repeat && state.stream_names.contains(*given)) {
     blame.fail<ValueError>("a stream is named '{0}' already", *given);
   }
   const std::string name = state.stream_names.claim(

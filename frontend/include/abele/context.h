@@ -1,6 +1,10 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "abele/export.h"
 #include "abele/graph.h"
@@ -24,4 +28,48 @@ class ABELE_API NameScope {
 
 [[nodiscard]] inline NameScope name_scope(std::string name) { return NameScope(std::move(name)); }
 
+/// Python's `True`, `False` and "pass".
+enum class SequenceMode : std::uint8_t { ordered, unordered, pass };
+
+/// Says how PopXL would order the ops that this thread makes while it lives. A program always means
+/// the order of creation, so only `IrOptions::check_inplace_ambiguity` looks at it.
+class ABELE_API SequenceScope {
+ public:
+  explicit SequenceScope(SequenceMode mode);
+  SequenceScope(const SequenceScope&) = delete;
+  SequenceScope& operator=(const SequenceScope&) = delete;
+  ~SequenceScope();
+};
+
+[[nodiscard]] inline SequenceScope in_sequence(SequenceMode mode = SequenceMode::ordered) {
+  return SequenceScope(mode);
+}
+
+// What the popxl package needs.
+namespace detail {
+
+/// Where PopXL would put a tensor. It is recorded, and has no effect.
+struct Placement {
+  std::int64_t ipu = 0;
+  bool io_tiles = false;
+};
+
+/// Places the tensors that this thread makes while it lives.
+class ABELE_API PlacementScope {
+ public:
+  explicit PlacementScope(Placement placement);
+  PlacementScope(const PlacementScope&) = delete;
+  PlacementScope& operator=(const PlacementScope&) = delete;
+  ~PlacementScope();
+};
+
+/// Variables and constants have none.
+ABELE_API std::optional<Placement> placement_of(const Tensor& tensor);
+
+// What this thread's open scopes say.
+ABELE_API Placement current_placement();
+ABELE_API std::vector<std::string> current_name_scopes();
+ABELE_API std::optional<SequenceMode> current_sequence_mode();
+
+}  // namespace detail
 }  // namespace abele

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -15,6 +16,16 @@ namespace abele {
 
 class GraphScope;
 
+/// One op of a graph. A gradient graph lists the primitives that it was built from.
+struct Op {
+  /// The name of the function that made it, such as "matmul".
+  std::string kind;
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
+};
+
+using OpCreatedHook = std::function<void(const Op&)>;
+
 /// A list of ops with inputs and outputs. Ops may be appended at any time, even after it is called.
 class ABELE_API Graph {
  public:
@@ -25,6 +36,8 @@ class ABELE_API Graph {
 
   /// "main", a program's name, or "<name>_subgraph(<n>)".
   std::string name() const;
+  /// The same, which is unique in the Ir.
+  std::string id() const { return name(); }
   Ir ir() const;
   Graph main_graph() const;
   /// Whether it is the main graph or was made by `Ir::add_program`.
@@ -36,9 +49,16 @@ class ABELE_API Graph {
   std::vector<Tensor> variables() const;
   std::vector<Tensor> constants() const;
   std::vector<Graph> called_graphs() const;
+  /// In order of creation. Variables and constants are not ops.
+  std::vector<Op> ops() const;
   /// The tensor with this id or name. Throws ValueError if there is none.
   Tensor get_tensor(std::string_view tensor_id) const;
   bool contains(const Tensor& tensor) const;
+
+  /// Calls `fn` after each op that is appended to this graph, and returns a handle for removing it.
+  std::uint64_t register_op_created_hook(OpCreatedHook fn) const;
+  /// Throws ValueError if this graph has no such hook.
+  void remove_op_created_hook(std::uint64_t handle, Location where = {}) const;
 
   bool operator==(const Graph&) const = default;
   const detail::Handle& handle() const { return handle_; }

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -68,8 +69,13 @@ class ABELE_API Ir {
   template <typename Fn, typename... Args>
   Graph create_graph(std::string_view name, Fn&& fn, Args&&... args) const {
     const Graph graph = create_empty_graph(std::string(name), detail::kNowhere);
-    const GraphScope scope = graph.enter();
-    detail::trace(std::forward<Fn>(fn), std::forward<Args>(args)...);
+    try {
+      const GraphScope scope = graph.enter();
+      detail::trace(std::forward<Fn>(fn), std::forward<Args>(args)...);
+    } catch (...) {
+      detail::discard(graph);
+      throw;
+    }
     return graph;
   }
 
@@ -83,6 +89,12 @@ class ABELE_API Ir {
 
   /// The program as MLIR. The text is for people, and is not a stable format.
   std::string str() const;
+
+  /// Draws the graphs in "<check>.dot", in `save_dir` or else the working directory, and returns
+  /// the file's path. It makes the directory if need be.
+  std::filesystem::path dot_checkpoint(const std::string& check,
+                                       const std::optional<std::filesystem::path>& save_dir = {},
+                                       Location where = {}) const;
 
   bool operator==(const Ir&) const = default;
   const std::shared_ptr<detail::IrState>& state() const { return state_; }

@@ -28,6 +28,9 @@ struct Parameter : Tensor {
 
 ABELE_API void pass_by_reference(const Parameter& input);
 
+/// Takes a graph whose tracing threw out of its Ir, unless something calls it already.
+ABELE_API void discard(const Graph& graph);
+
 }  // namespace detail
 
 /// As a parameter type of a function given to `create_graph`: writes reach the caller's tensor.

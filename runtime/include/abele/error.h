@@ -42,6 +42,12 @@ class ABELE_API MemoryError : public Error {
   using Error::Error;
 };
 
+/// What PopXL's core library would have thrown. In Python it is also `popart.popart_exception`.
+class ABELE_API CoreError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A fault in Abele itself.
 class ABELE_API InternalError : public Error {
  public:
