@@ -4,6 +4,7 @@ project(abele VERSION 0.1.0 DESCRIPTION "A graph-compiler SDK" LANGUAGES C CXX)
 option(ABELE_BUILD_PYTHON "Build the Python package" ON)
 option(ABELE_BUILD_EXAMPLES "Build the examples" ON)
 option(ABELE_BUILD_TESTS "Build the tests" ON)
+option(ABELE_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 include(cmake/settings.cmake)
 include(cmake/targets.cmake)

@@ -25,6 +25,15 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
 endif()
 
+if(ABELE_SANITIZE)
+  # MLIR's libraries hide their type information, which the vptr and function checks would need.
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -gline-tables-only")
+  add_compile_options(${sanitizers})
+  add_link_options(${sanitizers})
+  add_compile_definitions(ABELE_SANITIZE)
+endif()
+
 find_program(CCACHE_PROGRAM ccache)
 if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE_PROGRAM})

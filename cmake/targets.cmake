@@ -22,6 +22,10 @@ endfunction()
 # Keeps the symbols of a shared library's dependencies out of its interface.
 function(abele_export_own_symbols target)
   set(script ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:--no-undefined)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script})
+  # The sanitizers' runtime is in the program, not in the library.
+  if(NOT ABELE_SANITIZE)
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
 endfunction()

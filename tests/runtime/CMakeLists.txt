@@ -1,6 +1,8 @@
 add_library(runtime_test_kernels MODULE kernels.cpp)
 target_include_directories(runtime_test_kernels PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
 target_link_libraries(runtime_test_kernels PRIVATE abele_internal)
+# Like generated code, these import nothing.
+target_compile_options(runtime_test_kernels PRIVATE -O2 -fno-sanitize=all)
 target_link_options(runtime_test_kernels PRIVATE -nostdlib)
 set_target_properties(runtime_test_kernels PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -19,6 +19,15 @@ void* counted(void* memory) {
 
 std::int64_t abele::test::allocations() { return calls; }
 
+#ifdef ABELE_SANITIZE
+
+// The sanitizer owns the allocator, and calls this hook.
+extern "C" ABELE_API void count_allocation(void* memory,
+                                           std::size_t) asm("__sanitizer_malloc_hook");
+void count_allocation(void* memory, std::size_t) { counted(memory); }
+
+#else
+
 // These replace the C library's functions for the whole process, and pass each call on to it.
 extern "C" {
 
@@ -50,3 +59,5 @@ ABELE_API int posix_memalign(void** memory, std::size_t alignment, std::size_t s
   return *memory != nullptr ? 0 : ENOMEM;
 }
 }
+
+#endif
