@@ -15,6 +15,7 @@ class Sweep {
 
   void accumulate(mlir::Value value, mlir::Value gradient) {
     if (!gradient || !ir::is_float(ir::element_of(value))) return;
+    gradient = b_.convert(gradient, ir::element_of(value));
     mlir::Value& sum = gradients_[value];
     sum = sum ? b_.term(sum) + b_.term(gradient) : gradient;
   }
