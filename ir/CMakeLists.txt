@@ -26,14 +26,19 @@ add_library(abele_ir STATIC
   access.cpp
   builder.cpp
   constant_op.cpp
+  contents.cpp
   decompose.cpp
   dialect.cpp
   functionalise.cpp
   graph_op.cpp
   interpreter.cpp
+  invocation.cpp
   program_ops.cpp
   reference/array.cpp
+  reference/indexed.cpp
+  reference/layout.cpp
   reference/primitives.cpp
+  reference/tensor.cpp
   tensor_ops.cpp
   write_analysis.cpp)
 target_link_libraries(abele_ir PRIVATE abele_internal abele_mlir)

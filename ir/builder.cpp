@@ -1,5 +1,6 @@
 #include "ir/builder.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "llvm/ADT/APSInt.h"
@@ -16,6 +17,28 @@ mlir::TypedAttr scalar(mlir::Type element, double number) {
   bool exact = false;
   llvm::APFloat(number).convertToInteger(integer, llvm::APFloat::rmTowardZero, &exact);
   return mlir::IntegerAttr::get(element, integer);
+}
+
+using Sizes = llvm::SmallVector<int64_t>;
+
+/// Whether a slice of the whole shape leaves each element where it is.
+bool keeps_order(llvm::ArrayRef<int64_t> starts) {
+  return llvm::all_of(starts, [](int64_t start) { return start == 0; });
+}
+
+/// `sizes`, with `replacement` in place of one axis.
+Sizes splice(llvm::ArrayRef<int64_t> sizes, int64_t axis, llvm::ArrayRef<int64_t> replacement) {
+  Sizes result(sizes.take_front(axis));
+  llvm::append_range(result, replacement);
+  llvm::append_range(result, sizes.drop_front(axis + 1));
+  return result;
+}
+
+/// Lays `indices` out along `axis`, and repeats them along the other axes of `table`.
+Term along_axis(Builder& b, mlir::Value table, mlir::Value indices, int64_t axis) {
+  int64_t count = count_of(indices);
+  return b.spread(b.reshape(indices, count), splice(shape_of(table), axis, count),
+                  other_axes(axis, rank_of(table)));
 }
 
 }  // namespace
@@ -84,6 +107,89 @@ Term Builder::dot(mlir::Value lhs, mlir::Value rhs, bool transpose_lhs, bool tra
   return make<DotOp>(lhs, rhs, transpose_lhs, transpose_rhs);
 }
 
+Term Builder::iota(llvm::ArrayRef<int64_t> shape, int64_t axis, mlir::Type element) {
+  if (is_float(element) || is_bool(element))
+    return convert(iota(shape, axis, getI64Type()), element);
+  return make<IotaOp>(TensorType::get(shape, element), axis);
+}
+
+Term Builder::slice(mlir::Value value, llvm::ArrayRef<int64_t> starts,
+                    llvm::ArrayRef<int64_t> sizes, llvm::ArrayRef<int64_t> steps) {
+  if (shape_of(value) == sizes && keeps_order(starts)) return term(value);
+  return make<SliceOp>(type_of(value).clone(sizes), value, starts, steps);
+}
+
+Term Builder::slice_axis(mlir::Value value, int64_t axis, int64_t start, int64_t size,
+                         int64_t step) {
+  return slice(value, splice(Sizes(rank_of(value), 0), axis, start),
+               splice(shape_of(value), axis, size), splice(Sizes(rank_of(value), 1), axis, step));
+}
+
+Term Builder::flip(mlir::Value value, int64_t axis) {
+  int64_t size = shape_of(value)[axis];
+  return size < 2 ? term(value) : slice_axis(value, axis, size - 1, size, -1);
+}
+
+Term Builder::insert(mlir::Value destination, mlir::Value update, llvm::ArrayRef<int64_t> starts,
+                     llvm::ArrayRef<int64_t> steps) {
+  if (shape_of(update) == shape_of(destination) && keeps_order(starts)) return term(update);
+  if (count_of(update) == 0) return term(destination);
+  return make<InsertOp>(destination.getType(), destination, update, starts, steps);
+}
+
+Term Builder::pad(mlir::Value value, llvm::ArrayRef<int64_t> low, llvm::ArrayRef<int64_t> high,
+                  mlir::TypedAttr number) {
+  Sizes shape;
+  Sizes kept;
+  Sizes from;
+  Sizes to;
+  for (auto [size, before, after] : llvm::zip_equal(shape_of(value), low, high)) {
+    shape.push_back(before + size + after);
+    from.push_back(std::max<int64_t>(-before, 0));
+    to.push_back(std::max<int64_t>(before, 0));
+    kept.push_back(std::max<int64_t>(size - from.back() + std::min<int64_t>(after, 0), 0));
+  }
+  Sizes steps(shape.size(), 1);
+  Term inner = slice(value, from, kept, steps);
+  if (kept == shape) return inner;
+  return insert(make<ConstantOp>(type_of(value).clone(shape), number), inner, to, steps);
+}
+
+Term Builder::concat(mlir::ValueRange values, int64_t axis) {
+  if (values.size() == 1) return term(values.front());
+  TensorType first = type_of(values.front());
+  int64_t total = 0;
+  for (mlir::Value value : values) total += shape_of(value)[axis];
+  Term result = constant(first.clone(splice(first.getShape(), axis, total)), 0);
+  Sizes starts(first.getRank(), 0);
+  for (mlir::Value value : values) {
+    result = insert(result, value, starts, Sizes(first.getRank(), 1));
+    starts[axis] += shape_of(value)[axis];
+  }
+  return result;
+}
+
+Term Builder::gather(mlir::Value table, mlir::Value indices, int64_t axis) {
+  return make<GatherOp>(type_of(table).clone(shape_of(indices)), table, indices, axis);
+}
+
+Term Builder::take(mlir::Value table, mlir::Value indices, int64_t axis) {
+  return reshape(gather(table, along_axis(*this, table, indices, axis), axis),
+                 splice(shape_of(table), axis, shape_of(indices)));
+}
+
+Term Builder::scatter(mlir::Value destination, mlir::Value indices, mlir::Value updates,
+                      int64_t axis, std::optional<Reduction> kind) {
+  return make<ScatterOp>(destination.getType(), destination, indices, updates, axis,
+                         kind ? ReductionAttr::get(getContext(), *kind) : ReductionAttr());
+}
+
+Term Builder::put(mlir::Value destination, mlir::Value indices, mlir::Value updates, int64_t axis,
+                  std::optional<Reduction> kind) {
+  Term places = along_axis(*this, destination, indices, axis);
+  return scatter(destination, places, reshape(updates, shape_of(places)), axis, kind);
+}
+
 Term Builder::one_hot(mlir::Value labels, int64_t classes) {
   // In a narrower type the class numbers would wrap, and a label would match several.
   unsigned width = classes > std::numeric_limits<int32_t>::max() ? 64 : 32;
@@ -118,9 +224,14 @@ llvm::SmallVector<int64_t> inverse(llvm::ArrayRef<int64_t> permutation) {
 }
 
 mlir::TypedAttr neutral_element(Reduction kind, mlir::Type element) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   if (kind == Reduction::sum) return scalar(element, 0);
-  return scalar(element, kind == Reduction::max ? -kInfinity : kInfinity);
+  if (kind == Reduction::prod) return scalar(element, 1);
+  double greatest = std::numeric_limits<double>::infinity();
+  if (auto type = mlir::dyn_cast<mlir::FloatType>(element);
+      type && !llvm::APFloat::semanticsHasInf(type.getFloatSemantics())) {
+    greatest = llvm::APFloat::getLargest(type.getFloatSemantics()).convertToDouble();
+  }
+  return scalar(element, kind == Reduction::max ? -greatest : greatest);
 }
 
 }  // namespace abele::ir

@@ -1,4 +1,4 @@
-// The definitions of the composite ops.
+// The definitions of the composite ops. On narrow floats they work in float32, and round once.
 
 #include <numbers>
 
@@ -18,6 +18,19 @@ constexpr double kGeluCubic = kGeluLinear * 0.044715;
 /// Both GELU and its gradient build this, so that one copy serves where they meet.
 Term gelu_gate(Term x, Term square) {
   return x.builder().make<SigmoidOp>(x * (square * kGeluCubic + kGeluLinear));
+}
+
+Term widen(Builder& b, mlir::Value x) {
+  return is_narrow_float(element_of(x)) ? b.convert(x, b.getF32Type()) : b.term(x);
+}
+
+/// The results of `op`, in its own element type.
+Values finish(Builder& b, mlir::Operation* op, mlir::ValueRange results) {
+  Values rounded;
+  for (mlir::Value result : results) {
+    rounded.push_back(b.convert(result, element_of(op->getResult(0))));
+  }
+  return rounded;
 }
 
 Term exp(Term x) { return x.builder().make<ExpOp>(x); }
@@ -46,50 +59,52 @@ class Rows {
 }  // namespace
 
 Values GeluOp::decompose(Builder& b) {
-  Term x = b.term(getInput());
-  return {x * gelu_gate(x, x * x)};
+  Term x = widen(b, getInput());
+  return finish(b, *this, {x * gelu_gate(x, x * x)});
 }
 
 Values GeluGradOp::decompose(Builder& b) {
-  Term x = b.term(getInput());
+  Term x = widen(b, getInput());
   Term square = x * x;
   Term gate = gelu_gate(x, square);
   Term bell = gate * (1 - gate);
   Term cubic = x * (square * (3 * kGeluCubic) + kGeluLinear);
   // Far out, the cubic overflows where the bell has long been 0.
   Term on_bell = b.compare(Comparison::ne, bell, 0);
-  return {b.term(getGrad()) * (gate + b.mask(on_bell, bell * cubic))};
+  return finish(b, *this, {widen(b, getGrad()) * (gate + b.mask(on_bell, bell * cubic))});
 }
 
 Values SoftmaxOp::decompose(Builder& b) {
   Rows rows(b, getInput(), getAxisAttr().getInt());
-  Term weights = exp(rows.shift(getInput()));
-  return {weights / rows.spread(rows.sum(weights))};
+  Term weights = exp(rows.shift(widen(b, getInput())));
+  return finish(b, *this, {weights / rows.spread(rows.sum(weights))});
 }
 
 Values SoftmaxGradOp::decompose(Builder& b) {
   Rows rows(b, getOutput(), getAxisAttr().getInt());
-  Term output = b.term(getOutput());
-  Term grad = b.term(getGrad());
-  return {output * (grad - rows.spread(rows.sum(grad * output)))};
+  Term output = widen(b, getOutput());
+  Term grad = widen(b, getGrad());
+  return finish(b, *this, {output * (grad - rows.spread(rows.sum(grad * output)))});
 }
 
 Values LogSoftmaxOp::decompose(Builder& b) {
   Rows rows(b, getInput(), getAxisAttr().getInt());
-  Term shifted = rows.shift(getInput());
-  return {shifted - rows.spread(log(rows.sum(exp(shifted))))};
+  Term shifted = rows.shift(widen(b, getInput()));
+  return finish(b, *this, {shifted - rows.spread(log(rows.sum(exp(shifted))))});
 }
 
 Values LogSoftmaxGradOp::decompose(Builder& b) {
   Rows rows(b, getOutput(), getAxisAttr().getInt());
-  Term total = rows.spread(rows.sum(getGrad()));
-  return {b.term(getGrad()) - exp(b.term(getOutput())) * total};
+  Term grad = widen(b, getGrad());
+  Term total = rows.spread(rows.sum(grad));
+  return finish(b, *this, {grad - exp(widen(b, getOutput())) * total});
 }
 
 Values CrossEntropyOp::decompose(Builder& b) {
   Rows rows(b, getLogits(), rank_of(getLabels()));
-  Term peak = rows.max(getLogits());
-  Term shifted = b.term(getLogits()) - rows.spread(peak);
+  Term logits = widen(b, getLogits());
+  Term peak = rows.max(logits);
+  Term shifted = logits - rows.spread(peak);
   Term total = rows.sum(exp(shifted));
   // A product with the target would turn another class's -inf into NaN.
   Term expected = rows.sum(b.mask(b.one_hot(getLabels(), rows.length()), shifted));
@@ -97,20 +112,23 @@ Values CrossEntropyOp::decompose(Builder& b) {
     Term spread_part = rows.sum(shifted) * (smoothing / static_cast<double>(rows.length()));
     expected = expected * (1 - smoothing) + spread_part;
   }
-  return {log(total) - expected, peak, total};
+  return finish(b, *this, {log(total) - expected, peak, total});
 }
 
 Values CrossEntropyGradOp::decompose(Builder& b) {
   Rows rows(b, getLogits(), rank_of(getLabels()));
-  Term weights = exp(b.term(getLogits()) - rows.spread(getPeak()));
-  Term probabilities = weights / rows.spread(getTotal());
+  Term peak = rows.spread(widen(b, getPeak()));
+  Term weights = exp(widen(b, getLogits()) - peak);
+  // The peak is exact in any type, but a narrow total was rounded, and may have overflowed.
+  Term total = is_narrow_float(element_of(getTotal())) ? rows.sum(weights) : b.term(getTotal());
+  Term probabilities = weights / rows.spread(total);
 
   double smoothing = getSmoothing().convertToDouble();
   double share = smoothing / static_cast<double>(rows.length());
   Term is_label = b.one_hot(getLabels(), rows.length());
   Term on_label = b.constant_like(weights, 1 - smoothing + share);
   Term error = probabilities - b.select(is_label, on_label, b.constant_like(weights, share));
-  return {rows.spread(getGrad()) * error};
+  return finish(b, *this, {rows.spread(widen(b, getGrad())) * error});
 }
 
 void decompose_composites(mlir::Operation* root) {

@@ -1,117 +1,15 @@
 #include "ir/functionalise.h"
 
 #include "ir/builder.h"
-#include "llvm/ADT/MapVector.h"
+#include "ir/contents.h"
+#include "ir/invocation.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace abele::ir {
 namespace {
 
-using Values = llvm::SmallVector<mlir::Value>;
-
-/// The functional value that each tensor of a graph as built holds at the moment.
-///
-/// The views of a storage form a tree. A write makes one node known and all others stale, and a
-/// read derives only the nodes between the known ones and its own. So a long chain of views costs
-/// nothing while writes and reads stay near each other.
-class Contents {
- public:
-  explicit Contents(Builder& builder) : b_(builder) {}
-
-  void add_storage(mlir::Value tensor, mlir::Value initial) {
-    nodes_[tensor] = {.storage = tensor, .value = initial};
-    storages_[tensor] = {.highest_known = tensor};
-  }
-
-  void add_view(ViewOp view) {
-    Node source = nodes_.at(view.getSource());
-    nodes_[view] = {.storage = source.storage, .depth = source.depth + 1};
-  }
-
-  mlir::Value storage_of(mlir::Value tensor) const { return nodes_.at(tensor).storage; }
-
-  /// Where the storage of `tensor` was last written, if it was.
-  mlir::LocationAttr last_write(mlir::Value tensor) const {
-    return storages_.at(storage_of(tensor)).last_write;
-  }
-
-  void write(mlir::Value tensor, mlir::Value value) {
-    Storage& storage = storages_[storage_of(tensor)];
-    storage = {storage.version + 1, tensor, b_.getLoc()};
-    learn(tensor, value, storage);
-  }
-
-  mlir::Value read(mlir::Value tensor) {
-    Storage& storage = storages_[storage_of(tensor)];
-    llvm::SmallVector<ViewOp> way_down;
-    while (!is_known(tensor, storage)) {
-      if (nodes_[tensor].depth > nodes_[storage.highest_known].depth) {
-        way_down.push_back(tensor.getDefiningOp<ViewOp>());
-        tensor = way_down.back().getSource();
-      } else {
-        auto view = storage.highest_known.getDefiningOp<ViewOp>();
-        storage.highest_known = view.getSource();
-        learn(view.getSource(), undo(view, nodes_[view].value), storage);
-      }
-    }
-    mlir::Value value = nodes_[tensor].value;
-    for (ViewOp view : llvm::reverse(way_down)) {
-      value = apply(view, value);
-      learn(view, value, storage);
-    }
-    return value;
-  }
-
-  Values read(mlir::ValueRange tensors) {
-    return llvm::map_to_vector(tensors, [&](mlir::Value tensor) { return read(tensor); });
-  }
-
- private:
-  struct Node {
-    mlir::Value storage;
-    int64_t depth = 0;
-    /// Holds while `version` is that of the storage.
-    mlir::Value value;
-    int64_t version = 0;
-  };
-
-  struct Storage {
-    int64_t version = 0;
-    /// The known nodes are a subtree with this root.
-    mlir::Value highest_known;
-    mlir::LocationAttr last_write;
-  };
-
-  bool is_known(mlir::Value tensor, const Storage& storage) const {
-    const Node& node = nodes_.at(tensor);
-    return node.value && node.version == storage.version;
-  }
-
-  void learn(mlir::Value tensor, mlir::Value value, const Storage& storage) {
-    Node& node = nodes_[tensor];
-    node.value = value;
-    node.version = storage.version;
-  }
-
-  Builder builder_at(ViewOp view) const { return {view.getLoc(), b_}; }
-
-  mlir::Value apply(ViewOp view, mlir::Value source) const {
-    Builder b = builder_at(view);
-    if (auto permutation = view.getPermutation()) return b.transpose(source, *permutation);
-    return b.reshape(source, shape_of(view));
-  }
-
-  mlir::Value undo(ViewOp view, mlir::Value result) const {
-    Builder b = builder_at(view);
-    if (auto permutation = view.getPermutation()) return b.transpose(result, inverse(*permutation));
-    return b.reshape(result, shape_of(view.getSource()));
-  }
-
-  Builder& b_;
-  llvm::DenseMap<mlir::Value, Node> nodes_;
-  llvm::DenseMap<mlir::Value, Storage> storages_;
-};
+using Values = Contents::Values;
 
 /// Replays a graph as built, op by op, into a new graph.
 class Functionaliser {
@@ -128,7 +26,8 @@ class Functionaliser {
     for (mlir::Operation& op : source_.getBlock()) {
       b_.setLoc(op.getLoc());
       llvm::TypeSwitch<mlir::Operation*>(&op)
-          .Case<VariableRefOp, ViewOp, AssignOp, CallOp, RepeatOp, ReturnOp>(
+          .Case<ViewOp, SliceViewOp, ConcatViewOp>([&](auto view) { contents_.add_view(view); })
+          .Case<VariableRefOp, AssignOp, CallOp, RepeatOp, WhileOp, ConditionalOp, ReturnOp>(
               [&](auto specific) { replay(specific); })
           .Default([&](mlir::Operation* other) { replay_unchanged(other); });
     }
@@ -155,48 +54,82 @@ class Functionaliser {
     define(ref.getResult(), b_.make<ReadOp>(ref.getType(), ref.getVariableAttr()));
   }
 
-  void replay(ViewOp view) { contents_.add_view(view); }
-
   void replay(AssignOp assign) {
     contents_.write(assign.getTarget(), contents_.read(assign.getValue()));
   }
 
   void replay(CallOp call) {
-    CallOp functional = call_once(call, contents_.read(call.getInputs()));
+    Invocation invocation = invocations_of(call).front();
+    CallOp functional = call_once(invocation, contents_.read(call.getInputs()));
     define(call.getResults(), functional.getResults());
-    for (auto [tensor, value] : copy_back(call, functional))
+    for (auto [tensor, value] : copy_back(invocation, functional)) {
       result_.origins[value] = {tensor, call};
+    }
   }
 
-  // The loop carries the repeat's own values, and then each storage that the trips write.
-  void replay(RepeatOp repeat) {
-    Values written = written_storages(repeat);
-    size_t carried = repeat.getNumResults();
-    // Reading every input here keeps the views of unwritten storage out of the loop.
-    Values initial = contents_.read(repeat.getInputs());
+  void replay(RepeatOp repeat) { replay_trips(repeat, repeat.getCountAttr().getInt()); }
+  void replay(WhileOp loop) { replay_trips(loop, 0).setGuarded(true); }
+
+  // The loop carries the op's own values, and then what the trips write.
+  LoopOp replay_trips(mlir::Operation* op, int64_t count) {
+    Invocation invocation = invocations_of(op).front();
+    size_t carried = op->getNumResults();
+    Values initial = contents_.read(op->getOperands());
     initial.truncate(carried);
+    Values written = enter_regions(op);
     initial.append(contents_.read(written));
 
-    auto loop = LoopOp::create(b_, repeat.getCountAttr().getInt(), initial);
+    auto loop = LoopOp::create(b_, count, initial);
     b_.setInsertionPointToStart(loop.getBody());
     mlir::ValueRange arguments = loop.getBody()->getArguments();
-    for (auto [tensor, value] : llvm::zip_equal(written, arguments.drop_front(carried))) {
-      contents_.write(tensor, value);
-    }
+    contents_.write(written, arguments.drop_front(carried));
     Values inputs(arguments.take_front(carried));
-    inputs.append(contents_.read(repeat.getInputs().drop_front(carried)));
-    CallOp trip = call_once(repeat, inputs);
-    copy_back(repeat, trip);
-    Values next;
-    for (int64_t output : repeat.getCarried()) next.push_back(trip.getResult(output));
-    next.append(contents_.read(written));
-    YieldOp::create(b_, next);
+    inputs.append(contents_.read(op->getOperands().drop_front(carried)));
+    fill_region(invocation, inputs, written);
+    leave_regions(op, loop, written);
+    return loop;
+  }
 
-    b_.setInsertionPointAfter(loop);
-    define(repeat.getResults(), loop.getResults());
-    for (auto [tensor, value] : llvm::zip_equal(written, loop.getResults().drop_front(carried))) {
-      contents_.write(tensor, value);
-      result_.origins[value] = {tensor, repeat};
+  void replay(ConditionalOp op) {
+    Values operands = contents_.read(op->getOperands());
+    Values written = enter_regions(op);
+    Values before = contents_.read(written);
+    llvm::SmallVector<mlir::Type> types(op.getResultTypes());
+    llvm::append_range(types, mlir::ValueRange(written).getTypes());
+
+    auto branch = IfOp::create(b_, types, operands.front());
+    for (auto [region, invocation] : llvm::zip_equal(branch->getRegions(), invocations_of(op))) {
+      b_.createBlock(&region);
+      contents_.write(written, before);
+      fill_region(invocation, invocation.inputs_among(llvm::ArrayRef(operands)), written);
+    }
+    leave_regions(op, branch, written);
+  }
+
+  /// The tensors that stand for all that `op` may write. Its operands must have been read, which
+  /// keeps the views of unwritten storage out of the regions.
+  Values enter_regions(mlir::Operation* op) {
+    auto targets = llvm::map_to_vector(writes_.copied_back(op),
+                                       [&](unsigned operand) { return op->getOperand(operand); });
+    return contents_.isolate(targets, op->getOperands());
+  }
+
+  void fill_region(const Invocation& invocation, mlir::ValueRange inputs, const Values& written) {
+    CallOp call = call_once(invocation, inputs);
+    copy_back(invocation, call);
+    Values yielded;
+    for (int64_t output : invocation.outputs) yielded.push_back(call.getResult(output));
+    yielded.append(contents_.read(written));
+    YieldOp::create(b_, yielded);
+  }
+
+  void leave_regions(mlir::Operation* op, mlir::Operation* functional, const Values& written) {
+    b_.setInsertionPointAfter(functional);
+    define(op->getResults(), functional->getResults());
+    mlir::ValueRange updates = functional->getResults().take_back(written.size());
+    contents_.rejoin(written, updates);
+    for (auto [tensor, value] : llvm::zip_equal(written, updates)) {
+      result_.origins[value] = {tensor, op};
     }
   }
 
@@ -219,43 +152,36 @@ class Functionaliser {
     result_.graph->setAllResultAttrs(notes);
   }
 
-  GraphOp callee(mlir::Operation* call) const {
-    return writes_.symbols().lookup<GraphOp>(callee_of(call));
+  GraphOp callee(const Invocation& invocation) const {
+    return writes_.symbols().lookup<GraphOp>(invocation.callee);
   }
 
-  /// Calls the functional form of the graph that a `call` or `repeat` runs.
-  CallOp call_once(mlir::Operation* call, mlir::ValueRange inputs) {
-    GraphOp graph = callee(call);
+  /// Calls the functional form of the graph that is invoked.
+  CallOp call_once(const Invocation& invocation, mlir::ValueRange inputs) {
+    GraphOp graph = callee(invocation);
     llvm::SmallVector<mlir::Type> types(graph.getResultTypes());
     for (unsigned input : writes_.written_inputs(graph)) types.push_back(inputs[input].getType());
     auto functional = CallOp::create(b_, types, mlir::SymbolRefAttr::get(graph), inputs);
-    functional.setPure(!writes_.uses_streams(graph));
-    functional->setDiscardableAttrs(call->getDiscardableAttrDictionary());
+    functional.setPure(!writes_.has_effects(graph));
+    functional->setDiscardableAttrs(invocation.op->getDiscardableAttrDictionary());
     return functional;
   }
 
-  /// Writes the updates among the results of `functional` to the inputs of `call`, and lists them.
-  llvm::SmallVector<std::pair<mlir::Value, mlir::Value>> copy_back(mlir::Operation* call,
+  /// Writes the updates among the results of `functional` to the caller's tensors, and lists them.
+  llvm::SmallVector<std::pair<mlir::Value, mlir::Value>> copy_back(const Invocation& invocation,
                                                                    CallOp functional) {
-    llvm::SmallVector<unsigned> written = writes_.written_inputs(callee(call));
+    llvm::SmallVector<unsigned> written = writes_.written_inputs(callee(invocation));
     mlir::ValueRange updates = functional.getResults().take_back(written.size());
     llvm::SmallVector<std::pair<mlir::Value, mlir::Value>> copies;
-    for (unsigned input : writes_.copied_back(call)) {
-      mlir::Value update = updates[llvm::lower_bound(written, input) - written.begin()];
-      contents_.write(call->getOperand(input), update);
-      copies.emplace_back(call->getOperand(input), update);
+    for (int64_t input : invocation.by_reference) {
+      auto* found = llvm::lower_bound(written, input);
+      if (found == written.end() || *found != input) continue;
+      auto [tensor, update] =
+          copies.emplace_back(invocation.op->getOperand(invocation.first_input + input),
+                              updates[found - written.begin()]);
+      contents_.write(tensor, update);
     }
     return copies;
-  }
-
-  /// For each storage that a trip writes, the input through which it does so last.
-  Values written_storages(RepeatOp repeat) {
-    llvm::MapVector<mlir::Value, mlir::Value> last;
-    for (unsigned input : writes_.copied_back(repeat)) {
-      mlir::Value tensor = repeat.getInputs()[input];
-      last[contents_.storage_of(tensor)] = tensor;
-    }
-    return llvm::to_vector(llvm::make_second_range(last));
   }
 
   GraphOp source_;

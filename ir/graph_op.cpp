@@ -1,5 +1,6 @@
 // Graphs, and the order in which they call each other.
 
+#include "ir/invocation.h"
 #include "ir/ops.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/STLExtras.h"
@@ -9,11 +10,6 @@
 namespace abele::ir {
 namespace {
 
-GraphOp find_callee(mlir::Operation* op, const mlir::SymbolTable& symbols) {
-  mlir::StringAttr name = callee_of(op);
-  return name ? symbols.lookup<GraphOp>(name) : GraphOp();
-}
-
 /// The rules that span graphs: there is no recursion, and `pure` tells the truth.
 mlir::LogicalResult verify_call_graph(mlir::ModuleOp module) {
   mlir::SymbolTable symbols(module);
@@ -21,17 +17,19 @@ mlir::LogicalResult verify_call_graph(mlir::ModuleOp module) {
   for (GraphOp graph : callees_first(llvm::to_vector(module.getOps<GraphOp>()), symbols)) {
     bool effects = false;
     mlir::WalkResult walk = graph.walk([&](mlir::Operation* op) -> mlir::WalkResult {
-      effects |= mlir::isa<HostLoadOp, HostStoreOp>(op);
-      GraphOp callee = find_callee(op, symbols);
-      if (!callee) return mlir::success();
-      auto known = has_effects.find(callee);
-      if (known == has_effects.end()) {
-        return op->emitOpError() << "makes " << callee_of(op) << " call itself";
+      effects |= is_effect(op);
+      for (mlir::StringAttr name : callees_of(op)) {
+        auto callee = symbols.lookup<GraphOp>(name);
+        if (!callee) continue;
+        auto known = has_effects.find(callee);
+        if (known == has_effects.end()) {
+          return op->emitOpError() << "makes " << name << " call itself";
+        }
+        if (auto call = mlir::dyn_cast<CallOp>(op); call && call.getPure() && known->second) {
+          return op->emitOpError() << "is marked pure, but " << name << " has effects";
+        }
+        effects |= known->second;
       }
-      if (auto call = mlir::dyn_cast<CallOp>(op); call && call.getPure() && known->second) {
-        return op->emitOpError() << "is marked pure, but " << callee_of(op) << " has effects";
-      }
-      effects |= known->second;
       return mlir::success();
     });
     if (walk.wasInterrupted()) return mlir::failure();
@@ -138,7 +136,16 @@ mlir::StringAttr callee_of(mlir::Operation* op) {
   mlir::FlatSymbolRefAttr callee;
   if (auto call = mlir::dyn_cast<CallOp>(op)) callee = call.getCalleeAttr();
   if (auto repeat = mlir::dyn_cast<RepeatOp>(op)) callee = repeat.getCalleeAttr();
+  if (auto loop = mlir::dyn_cast<WhileOp>(op)) callee = loop.getCalleeAttr();
   return callee ? callee.getAttr() : nullptr;
+}
+
+llvm::SmallVector<mlir::StringAttr, 2> callees_of(mlir::Operation* op) {
+  if (auto branch = mlir::dyn_cast<ConditionalOp>(op)) {
+    return {branch.getThenCalleeAttr().getAttr(), branch.getElseCalleeAttr().getAttr()};
+  }
+  if (mlir::StringAttr callee = callee_of(op)) return {callee};
+  return {};
 }
 
 llvm::SmallVector<GraphOp> callees_first(llvm::ArrayRef<GraphOp> roots,
@@ -159,7 +166,10 @@ llvm::SmallVector<GraphOp> callees_first(llvm::ArrayRef<GraphOp> roots,
     } else if (entered.insert(graph).second) {
       stack.push_back({graph, true});
       graph.walk<mlir::WalkOrder::PostOrder, mlir::ReverseIterator>([&](mlir::Operation* op) {
-        if (GraphOp callee = find_callee(op, symbols)) stack.push_back({callee});
+        auto names = callees_of(op);
+        for (mlir::StringAttr name : llvm::reverse(names)) {
+          if (auto callee = symbols.lookup<GraphOp>(name)) stack.push_back({callee});
+        }
       });
     }
   }

@@ -1,14 +1,16 @@
 #include "ir/interpreter.h"
 
-#include <algorithm>
 #include <new>
-#include <optional>
 #include <vector>
 
 #include "ir/builder.h"
+#include "ir/functionalise.h"
+#include "ir/invocation.h"
 #include "ir/ops.h"
 #include "ir/reference/array.h"
+#include "ir/reference/layout.h"
 #include "ir/reference/primitives.h"
+#include "ir/reference/tensor.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -16,56 +18,18 @@ namespace abele::ir {
 namespace {
 
 using reference::Array;
-using Arrays = std::vector<Array>;
-
-/// A storage, or a view of one. Copies of a handle share the storage.
-class Tensor {
- public:
-  explicit Tensor(Array data) : storage_(std::make_shared<Storage>(Storage{std::move(data)})) {}
-
-  /// The elements in row-major order. A later write may change them.
-  Array elements() const { return indices_ ? storage_->data.gather(*indices_) : storage_->data; }
-  Array snapshot() const { return indices_ ? elements() : storage_->data.copy(); }
-  bool was_written() const { return storage_->written; }
-
-  /// `values` must not lie in the storage.
-  void write(const Array& values) const {
-    if (indices_) {
-      storage_->data.scatter(*indices_, values);
-    } else {
-      std::ranges::copy(values.bytes(), storage_->data.bytes().begin());
-    }
-    storage_->written = true;
-  }
-
-  /// The view whose element i is element `order[i]` of this one.
-  Tensor reordered(const Array& order) const {
-    Tensor view = *this;
-    view.indices_ = indices_ ? indices_->gather(order) : order;
-    return view;
-  }
-
- private:
-  struct Storage {
-    Array data;
-    bool written = false;
-  };
-
-  std::shared_ptr<Storage> storage_;
-  /// Where each element lies in the storage, unless they lie in order.
-  std::optional<Array> indices_;
-};
+using reference::Tensor;
 
 using Tensors = std::vector<Tensor>;
 
-Arrays snapshots(llvm::ArrayRef<Tensor> tensors) {
-  Arrays arrays;
-  arrays.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) arrays.push_back(tensor.snapshot());
-  return arrays;
+Tensors copies(llvm::ArrayRef<Tensor> tensors) {
+  Tensors result;
+  result.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) result.emplace_back(tensor.snapshot());
+  return result;
 }
 
-Tensors new_storages(llvm::ArrayRef<Array> arrays) { return Tensors(arrays.begin(), arrays.end()); }
+bool is_true(const Tensor& condition) { return condition.elements().get<bool>(0); }
 
 /// The tensors of a running graph. Each is let go at its last use.
 class Frame {
@@ -108,8 +72,9 @@ absl::StatusOr<Array> borrow(mlir::Value value, llvm::StringRef name,
 /// One run of a program. It only reads the module, so runs can share it.
 class Run {
  public:
-  Run(const mlir::SymbolTable& symbols, Environment& environment)
-      : symbols_(symbols), environment_(environment) {}
+  Run(const mlir::SymbolTable& symbols, const llvm::DenseSet<mlir::Value>& writable_inputs,
+      Environment& environment)
+      : symbols_(symbols), writable_inputs_(writable_inputs), environment_(environment) {}
 
   absl::Status operator()(GraphOp program) && {
     absl::Status status = run_graph(program, {}).status();
@@ -120,7 +85,7 @@ class Run {
  private:
   using Results = absl::StatusOr<Tensors>;
 
-  absl::StatusOr<Arrays> run_graph(GraphOp graph, const Tensors& inputs) {
+  Results run_graph(GraphOp graph, const Tensors& inputs) {
     Frame frame;
     frame.define(graph.getArguments(), inputs);
     for (mlir::Operation& op : graph.getBlock().without_terminator()) {
@@ -128,13 +93,14 @@ class Run {
       if (!results.ok()) return results.status();
       frame.define(op.getResults(), *results);
     }
-    return snapshots(frame.use(graph.getReturn().getValues()));
+    return frame.use(graph.getReturn().getValues());
   }
 
   Results run_op(mlir::Operation* op, const Tensors& operands) {
     try {
       return llvm::TypeSwitch<mlir::Operation*, Results>(op)
-          .Case<VariableRefOp, ReadOp, ViewOp, AssignOp, HostLoadOp, HostStoreOp, CallOp, RepeatOp>(
+          .Case<VariableRefOp, ReadOp, ViewOp, SliceViewOp, ConcatViewOp, AssignOp, HostLoadOp,
+                HostStoreOp, PrintOp, RequireOp, CallOp, ConditionalOp, RepeatOp, WhileOp>(
               [&](auto specific) { return run(specific, operands); })
           .Default([&](mlir::Operation* primitive) { return run_primitive(primitive, operands); });
     } catch (const std::bad_alloc&) {
@@ -183,11 +149,36 @@ class Run {
     return Tensors();
   }
 
+  Results run(PrintOp op, const Tensors& operands) {
+    absl::Status status = environment_.print(op.getTitle(), op.getStyle(), type_of(op.getValue()),
+                                             operands.front().elements().bytes());
+    if (!status.ok()) return status;
+    return Tensors();
+  }
+
+  static Results run(RequireOp /*op*/, const Tensors& /*operands*/) { return Tensors(); }
+
   static Results run(ViewOp op, const Tensors& operands) {
     auto permutation = op.getPermutation();
     if (!permutation) return operands;
     Array order = reference::transposed_indices(shape_of(op.getSource()), *permutation);
     return Tensors{operands.front().reordered(order)};
+  }
+
+  static Results run(SliceViewOp op, const Tensors& operands) {
+    return Tensors{operands.front().reordered(reference::sliced_indices(
+        shape_of(op.getSource()), op.getStarts(), shape_of(op), op.getSteps()))};
+  }
+
+  static Results run(ConcatViewOp op, const Tensors& operands) {
+    llvm::SmallVector<int64_t> starts(rank_of(op), 0);
+    llvm::SmallVector<int64_t> steps(rank_of(op), 1);
+    std::vector<Array> positions;
+    for (mlir::Value source : op.getSources()) {
+      positions.push_back(reference::sliced_indices(shape_of(op), starts, shape_of(source), steps));
+      starts[op.getAxis()] += shape_of(source)[op.getAxis()];
+    }
+    return Tensors{Tensor::joined(operands, positions)};
   }
 
   static Results run(AssignOp /*op*/, const Tensors& operands) {
@@ -196,42 +187,58 @@ class Run {
   }
 
   Results run(CallOp op, const Tensors& operands) {
-    absl::StatusOr<Arrays> outputs = call(op, operands, {});
-    if (!outputs.ok()) return outputs.status();
-    return new_storages(*outputs);
+    return call(invocations_of(op).front(), operands, {});
+  }
+
+  Results run(ConditionalOp op, const Tensors& operands) {
+    return call(invocations_of(op)[is_true(operands.front()) ? 0 : 1], operands, {});
   }
 
   Results run(RepeatOp op, const Tensors& operands) {
-    llvm::ArrayRef<int64_t> carried = op.getCarried();
-    Arrays state = snapshots(llvm::ArrayRef(operands).take_front(carried.size()));
-    for (uint64_t trip = 0; trip < op.getCount(); ++trip) {
+    return iterate(op, operands,
+                   [&](uint64_t trip, const Tensors&) { return trip < op.getCount(); });
+  }
+
+  Results run(WhileOp op, const Tensors& operands) {
+    return iterate(op, operands, [](uint64_t, const Tensors& state) { return is_true(state[0]); });
+  }
+
+  Results iterate(mlir::Operation* op, llvm::ArrayRef<Tensor> operands,
+                  llvm::function_ref<bool(uint64_t, const Tensors&)> goes_on) {
+    Invocation invocation = invocations_of(op).front();
+    Results state = copies(operands.take_front(op->getNumResults()));
+    for (uint64_t trip = 0; state.ok() && goes_on(trip, *state); ++trip) {
       if (trip > 0) {
         if (absl::Status status = environment_.keep_going(); !status.ok()) return status;
       }
-      absl::StatusOr<Arrays> outputs = call(op, operands, state);
-      if (!outputs.ok()) return outputs.status();
-      // One output may be carried into several inputs.
-      for (auto [array, output] : llvm::zip(state, carried)) array = (*outputs)[output].copy();
+      state = call(invocation, operands, *state);
     }
-    return new_storages(state);
+    return state;
   }
 
-  /// Runs the callee once. Its first inputs are `carried`, and the rest are copies of `operands`.
-  template <typename Op>
-  absl::StatusOr<Arrays> call(Op op, llvm::ArrayRef<Tensor> operands, const Arrays& carried) {
-    Tensors inputs = new_storages(carried);
-    llvm::append_range(inputs, new_storages(snapshots(operands.drop_front(carried.size()))));
-    absl::StatusOr<Arrays> outputs = run_graph(symbols_.lookup<GraphOp>(callee_of(op)), inputs);
-    // The plain getter would create an attribute for the default, and so write to the context.
-    mlir::DenseI64ArrayAttr by_reference = op.getByReferenceAttr();
-    if (!outputs.ok() || !by_reference) return outputs;
-    for (int64_t input : by_reference.asArrayRef()) {
-      if (inputs[input].was_written()) operands[input].write(inputs[input].elements());
+  /// Runs the callee once. Its first inputs are `carried`, and the rest are copies of operands.
+  Results call(const Invocation& invocation, llvm::ArrayRef<Tensor> operands,
+               const Tensors& carried) {
+    llvm::ArrayRef<Tensor> passed = invocation.inputs_among(operands);
+    Tensors inputs = carried;
+    llvm::append_range(inputs, copies(passed.drop_front(carried.size())));
+    auto callee = symbols_.lookup<GraphOp>(invocation.callee);
+    Results outputs = run_graph(callee, inputs);
+    if (!outputs.ok()) return outputs;
+    // One output may give several results.
+    Tensors results;
+    for (int64_t output : invocation.outputs) results.emplace_back((*outputs)[output].snapshot());
+    for (int64_t input : invocation.by_reference) {
+      // The analysis only adds to what was seen, so a write that it misses still shows.
+      if (inputs[input].was_written() || writable_inputs_.contains(callee.getArgument(input))) {
+        passed[input].write(inputs[input].elements());
+      }
     }
-    return outputs;
+    return results;
   }
 
   const mlir::SymbolTable& symbols_;
+  const llvm::DenseSet<mlir::Value>& writable_inputs_;
   Environment& environment_;
   /// The first stray index, which does not end the run.
   absl::Status fault_;
@@ -241,11 +248,20 @@ class Run {
 
 Interpreter::Interpreter(mlir::ModuleOp module) : module_(module.clone()), symbols_(*module_) {
   decompose_composites(*module_);
+  WriteAnalysis writes(symbols_);
+  // Callers tend to come last, and the analysis of one covers all that it reaches.
+  auto graphs = llvm::to_vector(module_->getOps<GraphOp>());
+  for (GraphOp graph : llvm::reverse(graphs)) {
+    for (unsigned input : writes.written_inputs(graph)) {
+      writable_inputs_.insert(graph.getArgument(input));
+    }
+  }
 }
 
 absl::Status Interpreter::run(std::string_view program, Environment& environment) const {
   for (GraphOp graph : module_.get().getOps<GraphOp>()) {
-    if (graph.getProgram() == llvm::StringRef(program)) return Run(symbols_, environment)(graph);
+    if (graph.getProgram() != llvm::StringRef(program)) continue;
+    return Run(symbols_, writable_inputs_, environment)(graph);
   }
   return absl::InvalidArgumentError(llvm::formatv("there is no program '{0}'", program).str());
 }

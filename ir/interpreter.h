@@ -7,7 +7,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "llvm/ADT/DenseSet.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/SymbolTable.h"
 
 namespace abele::ir {
@@ -23,6 +25,9 @@ class Environment {
   virtual absl::StatusOr<std::span<std::byte>> next_element(std::string_view stream) = 0;
   /// Asked between the trips of a loop. An error ends the run.
   virtual absl::Status keep_going() = 0;
+  /// Carries out a `print`, with its attributes, of a tensor of `type`. An error ends the run.
+  virtual absl::Status print(std::string_view title, std::string_view style,
+                             mlir::RankedTensorType type, std::span<const std::byte> bytes) = 0;
 };
 
 /// Runs a module as built, op by op, in plain loops with wide accumulators. It shares no code with
@@ -39,6 +44,8 @@ class Interpreter {
  private:
   mlir::OwningOpRef<mlir::ModuleOp> module_;
   mlir::SymbolTable symbols_;
+  /// The inputs that their graphs may write, whichever way the branches go.
+  llvm::DenseSet<mlir::Value> writable_inputs_;
 };
 
 }  // namespace abele::ir

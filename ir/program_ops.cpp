@@ -56,37 +56,84 @@ mlir::LogicalResult verify_transfer(Op op, mlir::Value value, Direction directio
   return op.emitOpError() << op.getStreamAttr() << " flows the other way";
 }
 
-/// Checks what `call` and `repeat` share, and returns the callee if all is well.
-template <typename Op>
-GraphOp resolve_callee(Op op, Symbols& symbols) {
-  auto callee = resolve<GraphOp>(op, op.getCalleeAttr(), symbols);
-  if (!callee || failed(verify_types(op, "inputs", op.getInputs(), callee.getArgumentTypes()))) {
+/// Checks how `op` passes `inputs` to a graph, and returns that graph if all is well.
+GraphOp resolve_callee(mlir::Operation* op, mlir::FlatSymbolRefAttr name, mlir::ValueRange inputs,
+                       llvm::ArrayRef<int64_t> by_reference, Symbols& symbols) {
+  auto callee = resolve<GraphOp>(op, name, symbols);
+  if (!callee || failed(verify_types(op, "inputs", inputs, callee.getArgumentTypes()))) {
     return nullptr;
   }
   if (callee.getProgram()) {
-    op.emitOpError() << op.getCalleeAttr() << " is a program";
+    op->emitOpError() << name << " is a program";
     return nullptr;
   }
   llvm::SmallDenseSet<int64_t> seen;
-  for (int64_t input : op.getByReference()) {
+  for (int64_t input : by_reference) {
     if (input < 0 || input >= callee.getNumArguments() || !seen.insert(input).second) {
-      op.emitOpError() << "by_reference [" << op.getByReference() << "] must name distinct inputs";
+      op->emitOpError() << "by_reference [" << by_reference << "] must name distinct inputs";
       return nullptr;
     }
   }
   return callee;
 }
 
+template <typename Op>
+GraphOp resolve_callee(Op op, Symbols& symbols) {
+  return resolve_callee(op, op.getCalleeAttr(), op.getInputs(), op.getByReference(), symbols);
+}
+
+/// The results of `op` must be these `outputs` of `callee`, which is null if it was refused.
+mlir::LogicalResult verify_outputs(mlir::Operation* op, llvm::StringRef verb, GraphOp callee,
+                                   llvm::ArrayRef<int64_t> outputs) {
+  if (!callee) return mlir::failure();
+  llvm::SmallVector<mlir::Type> types;
+  for (int64_t output : outputs) {
+    if (output < 0 || output >= callee.getNumResults()) {
+      return op->emitOpError() << verb << " output " << output << ", which the callee lacks";
+    }
+    types.push_back(callee.getResultTypes()[output]);
+  }
+  return verify_types(op, "results", op->getResults(), types);
+}
+
+/// What `repeat` and `while` share.
+template <typename Op>
+mlir::LogicalResult verify_trips(Op op, Symbols& symbols) {
+  if (failed(verify_outputs(op, "carries", resolve_callee(op, symbols), op.getCarried()))) {
+    return mlir::failure();
+  }
+  return verify_types(op, "the first inputs", op.getInputs().take_front(op.getNumResults()),
+                      op.getResultTypes());
+}
+
+mlir::LogicalResult verify_guard(mlir::Operation* loop) {
+  if (loop->getNumResults() > 0 && is_bool(element_of(loop->getResult(0))) &&
+      rank_of(loop->getResult(0)) == 0) {
+    return mlir::success();
+  }
+  return loop->emitOpError("must first carry a bool of rank 0");
+}
+
+template <typename Op>
+mlir::LogicalResult verify_condition(Op op) {
+  if (count_of(op.getCondition()) == 1) return mlir::success();
+  return op.emitOpError("needs a condition of one element");
+}
+
+mlir::LogicalResult verify_yield(mlir::Operation* op, mlir::Block& block) {
+  auto yield = mlir::dyn_cast<YieldOp>(block.back());
+  if (!yield) return op->emitOpError("must end in a yield");
+  return verify_types(op, "the yielded values", yield.getValues(), op->getResultTypes());
+}
+
 /// The body of a `loop` or `fusion` takes the op's operands and yields its results.
 mlir::LogicalResult verify_body(mlir::Operation* op) {
   mlir::Block& body = op->getRegion(0).front();
-  auto yield = mlir::dyn_cast<YieldOp>(body.back());
-  if (!yield) return op->emitOpError("must end in a yield");
   if (failed(
           verify_types(op, "the body's arguments", body.getArguments(), op->getOperandTypes()))) {
     return mlir::failure();
   }
-  return verify_types(op, "the yielded values", yield.getValues(), op->getResultTypes());
+  return verify_yield(op, body);
 }
 
 }  // namespace
@@ -145,20 +192,28 @@ CallOp grow_call(CallOp call, GraphOp callee) {
 }
 
 mlir::LogicalResult RepeatOp::verifySymbolUses(Symbols& symbols) {
-  GraphOp callee = resolve_callee(*this, symbols);
-  if (!callee) return mlir::failure();
-  llvm::SmallVector<mlir::Type> carried;
-  for (int64_t output : getCarried()) {
-    if (output < 0 || output >= callee.getNumResults()) {
-      return emitOpError() << "carries output " << output << ", which the callee lacks";
-    }
-    carried.push_back(callee.getResultTypes()[output]);
-  }
-  if (failed(verify_types(*this, "the first inputs", getInputs().take_front(carried.size()),
-                          carried))) {
-    return mlir::failure();
-  }
-  return verify_types(*this, "results", getResults(), carried);
+  return verify_trips(*this, symbols);
+}
+
+mlir::LogicalResult WhileOp::verifySymbolUses(Symbols& symbols) {
+  return mlir::success(succeeded(verify_trips(*this, symbols)) && succeeded(verify_guard(*this)));
+}
+
+mlir::LogicalResult ConditionalOp::verifySymbolUses(Symbols& symbols) {
+  if (failed(verify_condition(*this))) return mlir::failure();
+  GraphOp callee =
+      resolve_callee(*this, getThenCalleeAttr(), getThenInputs(), getThenByReference(), symbols);
+  if (failed(verify_outputs(*this, "gives", callee, getThenOutputs()))) return mlir::failure();
+  callee =
+      resolve_callee(*this, getElseCalleeAttr(), getElseInputs(), getElseByReference(), symbols);
+  return verify_outputs(*this, "gives", callee, getElseOutputs());
+}
+
+mlir::LogicalResult IfOp::verifyRegions() {
+  if (!in_functional_module(*this)) return emitOpError("is allowed only in functional form");
+  return mlir::success(succeeded(verify_condition(*this)) &&
+                       succeeded(verify_yield(*this, getThenRegion().front())) &&
+                       succeeded(verify_yield(*this, getElseRegion().front())));
 }
 
 void LoopOp::build(mlir::OpBuilder& builder, mlir::OperationState& state, int64_t count,
@@ -176,6 +231,7 @@ mlir::LogicalResult LoopOp::verifyRegions() {
   if (!in_functional_module(*this)) return emitOpError("is allowed only in functional form");
   if (failed(verify_types(*this, "results", getResults(), getOperandTypes())))
     return mlir::failure();
+  if (getGuarded() && failed(verify_guard(*this))) return mlir::failure();
   return verify_body(*this);
 }
 

@@ -1,5 +1,6 @@
 // Shape inference and verifiers of the ops that compute and rearrange tensors.
 
+#include <algorithm>
 #include <functional>
 
 #include "ir/builder.h"
@@ -70,6 +71,47 @@ mlir::LogicalResult verify_cross_entropy(MaybeLocation location, mlir::Value log
   return mlir::emitOptionalError(location, "smoothing ", share, " is outside [0, 1]");
 }
 
+/// `part` must be what a slice of `whole` gives. An axis of no elements may start anywhere.
+template <typename Op>
+mlir::LogicalResult verify_slice(Op op, mlir::Value whole, mlir::Value part) {
+  int64_t rank = rank_of(whole);
+  if (rank_of(part) != rank || std::ssize(op.getStarts()) != rank ||
+      std::ssize(op.getSteps()) != rank) {
+    return op.emitOpError() << "needs a start, a step and a size for each of " << rank << " axes";
+  }
+  for (auto [limit, size, start, step] :
+       llvm::zip(shape_of(whole), shape_of(part), op.getStarts(), op.getSteps())) {
+    if (step == 0) return op.emitOpError("cannot step by 0");
+    if (size == 0) continue;
+    int64_t last = 0;
+    if (llvm::MulOverflow(size - 1, step, last) || llvm::AddOverflow(start, last, last) ||
+        std::min(start, last) < 0 || std::max(start, last) >= limit) {
+      return op.emitOpError() << size << " elements from " << start << " by " << step
+                              << " leave [0, " << limit << ")";
+    }
+  }
+  return mlir::success();
+}
+
+bool agree_off_axis(mlir::Value a, mlir::Value b, int64_t axis) {
+  return rank_of(a) == rank_of(b) && shape_of(a).take_front(axis) == shape_of(b).take_front(axis) &&
+         shape_of(a).drop_front(axis + 1) == shape_of(b).drop_front(axis + 1);
+}
+
+/// What `gather` and `scatter` share.
+template <typename Op>
+mlir::LogicalResult verify_indices(Op op, mlir::Value table) {
+  if (failed(verify_axis(op))) return mlir::failure();
+  if (!agree_off_axis(table, op.getIndices(), op.getAxis())) {
+    return op.emitOpError() << "indices " << op.getIndices().getType() << " must match "
+                            << table.getType() << " on all but axis " << op.getAxis();
+  }
+  if (count_of(table) == 0 && count_of(op.getIndices()) != 0) {
+    return op.emitOpError("cannot index an empty axis");
+  }
+  return mlir::success();
+}
+
 }  // namespace
 
 mlir::LogicalResult IotaOp::verify() { return verify_axis(*this); }
@@ -81,6 +123,22 @@ mlir::LogicalResult ViewOp::verify() {
   if (failed(expected)) return mlir::failure();
   if (getType() != *expected) return emitOpError() << "must have the type " << *expected;
   return mlir::success();
+}
+
+mlir::LogicalResult SliceViewOp::verify() { return verify_slice(*this, getSource(), getResult()); }
+
+mlir::LogicalResult ConcatViewOp::verify() {
+  if (failed(verify_axis(*this))) return mlir::failure();
+  int64_t total = 0;
+  for (mlir::Value source : getSources()) {
+    if (!agree_off_axis(source, getResult(), getAxis())) {
+      return emitOpError() << source.getType() << " must match the result on all but axis "
+                           << getAxis();
+    }
+    total += shape_of(source)[getAxis()];
+  }
+  if (total == getType().getDimSize(getAxis())) return mlir::success();
+  return emitOpError() << "must have " << total << " elements along axis " << getAxis();
 }
 
 mlir::LogicalResult ReshapeOp::verify() { return verify_same_count(*this); }
@@ -115,6 +173,56 @@ std::optional<Access> BroadcastOp::sourceAccess(const Access& access) {
     strides[axis] = stride;
   }
   return access.restride(getType().getShape(), strides);
+}
+
+mlir::LogicalResult SliceOp::verify() { return verify_slice(*this, getInput(), getResult()); }
+
+std::optional<Access> SliceOp::sourceAccess(const Access& access) {
+  if (count_of(getResult()) == 0) return Access();
+  llvm::SmallVector<int64_t> strides = row_major_strides(shape_of(getInput()));
+  int64_t first = 0;
+  for (auto [stride, size, start, step] :
+       llvm::zip(strides, getType().getShape(), getStarts(), getSteps())) {
+    first += start * stride;
+    // A step that is never taken may be so long that the product would overflow.
+    if (size > 1) stride *= step;
+  }
+  std::optional<Access> moved = access.restride(getType().getShape(), strides);
+  if (!moved) return std::nullopt;
+  return Access(moved->digits(), moved->offset() + first);
+}
+
+mlir::LogicalResult InsertOp::verify() {
+  return verify_slice(*this, getDestination(), getUpdate());
+}
+mlir::LogicalResult GatherOp::verify() { return verify_indices(*this, getTable()); }
+mlir::LogicalResult ScatterOp::verify() { return verify_indices(*this, getDestination()); }
+mlir::LogicalResult CumulateOp::verify() { return verify_axis(*this); }
+mlir::LogicalResult ArgsortOp::verify() { return verify_axis(*this); }
+
+mlir::LogicalResult ConvolutionOp::verify() {
+  llvm::ArrayRef<int64_t> x = shape_of(getX());
+  llvm::ArrayRef<int64_t> w = shape_of(getW());
+  llvm::ArrayRef<int64_t> y = shape_of(getY());
+  if (x.size() < 3 || x.size() > 5 || w.size() != x.size() || y.size() != x.size()) {
+    return emitOpError("needs tensors of one rank, from 3 to 5");
+  }
+  size_t spatial = x.size() - 2;
+  if (getStrides().size() != spatial || getDilations().size() != spatial ||
+      getPadLow().size() != spatial) {
+    return emitOpError() << "needs a stride, a dilation and a padding for each of " << spatial
+                         << " spatial axes";
+  }
+  if (*llvm::min_element(getStrides()) < 1 || *llvm::min_element(getDilations()) < 1) {
+    return emitOpError("needs positive strides and dilations");
+  }
+  if (x[0] != y[0]) return emitOpError() << "batch sizes differ: " << x[0] << " and " << y[0];
+  int64_t groups = getGroupsAttr().getInt();
+  if (y[1] == w[0] && w[0] % groups == 0 && x[1] % groups == 0 && x[1] / groups == w[1]) {
+    return mlir::success();
+  }
+  return emitOpError() << "weights " << getW().getType() << " cannot take " << x[1]
+                       << " channels to " << y[1] << " in " << groups << " groups";
 }
 
 mlir::LogicalResult ReduceOp::inferReturnTypes(mlir::MLIRContext* /*context*/,

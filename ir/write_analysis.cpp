@@ -1,26 +1,19 @@
+#include "ir/contents.h"
 #include "ir/functionalise.h"
+#include "ir/invocation.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace abele::ir {
-namespace {
-
-/// The inputs that `op` passes by reference to a graph that really runs.
-llvm::ArrayRef<int64_t> passed_by_reference(mlir::Operation* op) {
-  if (auto call = mlir::dyn_cast<CallOp>(op)) return call.getByReference();
-  auto repeat = mlir::dyn_cast<RepeatOp>(op);
-  return repeat && repeat.getCount() > 0 ? repeat.getByReference() : llvm::ArrayRef<int64_t>();
-}
-
-}  // namespace
 
 // Follows uses instead of remembering values, because growing a call replaces its results.
 bool WriteAnalysis::is_written(mlir::Value value) {
-  while (auto view = value.getDefiningOp<ViewOp>()) value = view.getSource();
-  llvm::SmallVector<mlir::Value> aliases{value};
-  while (!aliases.empty()) {
-    for (mlir::OpOperand& use : aliases.pop_back_val().getUses()) {
+  llvm::SmallSetVector<mlir::Value, 8> aliases;
+  aliases.insert_range(storages_under(value));
+  for (size_t next = 0; next < aliases.size(); ++next) {
+    for (mlir::OpOperand& use : aliases[next].getUses()) {
       if (writes_to(use)) return true;
-      if (auto view = mlir::dyn_cast<ViewOp>(use.getOwner())) aliases.push_back(view);
+      if (is_view(use.getOwner())) aliases.insert(use.getOwner()->getResult(0));
     }
   }
   return false;
@@ -36,41 +29,49 @@ llvm::SmallVector<unsigned> WriteAnalysis::written_inputs(GraphOp graph) {
 }
 
 llvm::SmallVector<unsigned> WriteAnalysis::copied_back(mlir::Operation* call) {
-  llvm::SmallVector<unsigned> inputs;
-  for (int64_t input : passed_by_reference(call)) {
-    if (writes_to(call->getOpOperand(input))) inputs.push_back(input);
+  llvm::SmallVector<unsigned> operands;
+  for (const Invocation& invocation : invocations_of(call)) {
+    for (int64_t input : invocation.by_reference) {
+      if (may_write(invocation.callee, input)) operands.push_back(invocation.first_input + input);
+    }
   }
-  return inputs;
+  return operands;
 }
 
-bool WriteAnalysis::uses_streams(GraphOp graph) {
+bool WriteAnalysis::has_effects(GraphOp graph) {
   analyse(graph);
-  return stream_users_.contains(graph);
+  return effectful_.contains(graph);
+}
+
+bool WriteAnalysis::may_write(mlir::StringAttr callee, int64_t input) {
+  auto graph = symbols_.lookup<GraphOp>(callee);
+  analyse(graph);
+  return written_inputs_.contains(graph.getArgument(input));
 }
 
 bool WriteAnalysis::writes_to(mlir::OpOperand& use) {
   mlir::Operation* user = use.getOwner();
   if (auto assign = mlir::dyn_cast<AssignOp>(user)) return &use == &assign.getTargetMutable();
-  if (!llvm::is_contained(passed_by_reference(user), use.getOperandNumber())) return false;
-  auto callee = symbols_.lookup<GraphOp>(callee_of(user));
-  analyse(callee);
-  return written_inputs_.contains(callee.getArgument(use.getOperandNumber()));
+  return llvm::any_of(invocations_of(user), [&](const Invocation& invocation) {
+    int64_t input = int64_t{use.getOperandNumber()} - invocation.first_input;
+    return llvm::is_contained(invocation.by_reference, input) &&
+           may_write(invocation.callee, input);
+  });
 }
 
 // Callees come first, so the questions asked here never lead back to this loop.
 void WriteAnalysis::analyse(GraphOp graph) {
   if (analysed_.contains(graph)) return;
+  auto is_effectful = [&](mlir::StringAttr callee) {
+    return effectful_.contains(symbols_.lookup(callee));
+  };
   for (GraphOp reached : callees_first(graph, symbols_)) {
     if (!analysed_.insert(reached).second) continue;
     for (mlir::BlockArgument input : reached.getArguments()) {
       if (is_written(input)) written_inputs_.insert(input);
     }
     for (mlir::Operation& op : reached.getBlock()) {
-      mlir::StringAttr callee = callee_of(&op);
-      if (callee ? stream_users_.contains(symbols_.lookup(callee))
-                 : mlir::isa<HostLoadOp, HostStoreOp>(op)) {
-        stream_users_.insert(reached);
-      }
+      if (is_effect(&op) || llvm::any_of(callees_of(&op), is_effectful)) effectful_.insert(reached);
     }
   }
 }

@@ -7,8 +7,9 @@ namespace abele::ir::reference {
 namespace {
 
 Element element_for(mlir::Type type) {
-  if (is_float(type)) return Element::kF32;
-  bool no_sign = is_unsigned(type);
+  if (type.isF32()) return Element::kF32;
+  if (type.isF64()) return Element::kF64;
+  bool no_sign = is_unsigned(type) || is_narrow_float(type);
   switch (type.getIntOrFloatBitWidth()) {
     case 1: return Element::kBool;
     case 8: return no_sign ? Element::kU8 : Element::kI8;
@@ -16,6 +17,10 @@ Element element_for(mlir::Type type) {
     case 32: return no_sign ? Element::kU32 : Element::kI32;
     default: return no_sign ? Element::kU64 : Element::kI64;
   }
+}
+
+const llvm::fltSemantics* narrow_semantics(mlir::Type type) {
+  return is_narrow_float(type) ? &mlir::cast<mlir::FloatType>(type).getFloatSemantics() : nullptr;
 }
 
 size_t size_of(Element element) {
@@ -30,20 +35,38 @@ std::shared_ptr<std::byte> allocate(size_t count, size_t size) {
 
 }  // namespace
 
-Array::Array(Element element, int64_t count)
-    : element_(element), count_(count), data_(allocate(count, size_of(element))) {}
+Array::Array(Element element, const llvm::fltSemantics* narrow, int64_t count)
+    : element_(element), narrow_(narrow), count_(count), data_(allocate(count, size_of(element))) {}
 
-Array::Array(TensorType type) : Array(element_for(type.getElementType()), type.getNumElements()) {}
+Array::Array(TensorType type)
+    : Array(element_for(type.getElementType()), narrow_semantics(type.getElementType()),
+            type.getNumElements()) {}
 
 Array::Array(TensorType type, std::span<std::byte> memory)
     : element_(element_for(type.getElementType())),
+      narrow_(narrow_semantics(type.getElementType())),
       count_(type.getNumElements()),
       data_(std::shared_ptr<void>(), memory.data()) {}
 
 std::span<std::byte> Array::bytes() const { return {data_.get(), count_ * size_of(element_)}; }
 
+float Array::get_narrow(int64_t index) const {
+  size_t size = size_of(element_);
+  uint16_t bits = 0;
+  std::memcpy(&bits, data_.get() + index * size, size);
+  return llvm::APFloat(*narrow_, llvm::APInt(8 * size, bits)).convertToFloat();
+}
+
+void Array::set_narrow(int64_t index, llvm::APFloat value) const {
+  bool inexact = false;
+  value.convert(*narrow_, llvm::APFloat::rmNearestTiesToEven, &inexact);
+  uint64_t bits = value.bitcastToAPInt().getZExtValue();
+  size_t size = size_of(element_);
+  std::memcpy(data_.get() + index * size, &bits, size);
+}
+
 Array Array::copy() const {
-  Array result(element_, count_);
+  Array result = like(count_);
   std::ranges::copy(bytes(), result.data_.get());
   return result;
 }
@@ -54,7 +77,7 @@ void Array::copy_element(int64_t index, const Array& source, int64_t source_inde
 }
 
 Array Array::gather(const Array& indices) const {
-  Array result(element_, indices.count());
+  Array result = like(indices.count());
   for (int64_t i = 0; i < indices.count(); ++i) {
     result.copy_element(i, *this, indices.get<int64_t>(i));
   }

@@ -10,10 +10,11 @@
 #include <type_traits>
 
 #include "ir/types.h"
+#include "llvm/ADT/APFloat.h"
 
 namespace abele::ir::reference {
 
-enum class Element : uint8_t { kBool, kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64, kF32 };
+enum class Element : uint8_t { kBool, kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64, kF32, kF64 };
 
 /// Calls `function` with a zero of the C++ type of `element`.
 template <typename Function>
@@ -29,6 +30,7 @@ auto with_type(Element element, Function function) {
     case Element::kU32: return function(uint32_t{});
     case Element::kU64: return function(uint64_t{});
     case Element::kF32: return function(float{});
+    case Element::kF64: return function(double{});
   }
   llvm_unreachable("unknown element type");
 }
@@ -62,13 +64,16 @@ class Array {
   /// Borrows `memory`, which may have any alignment.
   Array(TensorType type, std::span<std::byte> memory);
   /// `count` 64-bit indices.
-  static Array indices(int64_t count) { return {Element::kI64, count}; }
+  static Array indices(int64_t count) { return {Element::kI64, nullptr, count}; }
+  /// `count` undefined elements of this one's type.
+  Array like(int64_t count) const { return {element_, narrow_, count}; }
 
   int64_t count() const { return count_; }
   std::span<std::byte> bytes() const;
 
   template <typename Number>
   Number get(int64_t index) const {
+    if (narrow_) return convert<Number>(get_narrow(index));
     return with_type(element_, [&]<typename T>(T) {
       // Any byte but 0 is true.
       std::conditional_t<std::is_same_v<T, bool>, uint8_t, T> stored;
@@ -77,14 +82,18 @@ class Array {
     });
   }
 
-  /// Rounds or wraps `value` to the element type.
+  /// Rounds or wraps `value` to the element type. For a narrow float it is first made a float32.
   template <typename Number>
   void set(int64_t index, Number value) const {
+    if (narrow_) return set_narrow(index, llvm::APFloat(convert<float>(value)));
     with_type(element_, [&]<typename T>(T) {
       auto stored = convert<T>(value);
       std::memcpy(data_.get() + index * sizeof(T), &stored, sizeof(T));
     });
   }
+
+  /// Rounds `value` straight to the element type, which is a narrow float.
+  void set_narrow(int64_t index, llvm::APFloat value) const;
 
   /// Sets element i to `compute(i)`.
   template <typename Compute>
@@ -101,9 +110,13 @@ class Array {
   void scatter(const Array& indices, const Array& values) const;
 
  private:
-  Array(Element element, int64_t count);
+  Array(Element element, const llvm::fltSemantics* narrow, int64_t count);
+
+  float get_narrow(int64_t index) const;
 
   Element element_ = Element::kBool;
+  /// For a narrow float, whose bits are kept as an unsigned `element_`.
+  const llvm::fltSemantics* narrow_ = nullptr;
   int64_t count_ = 0;
   std::shared_ptr<std::byte> data_;
 };

@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <concepts>
 #include <functional>
 #include <utility>
 
 #include "ir/builder.h"
+#include "ir/reference/arithmetic.h"
+#include "ir/reference/indexed.h"
+#include "ir/reference/layout.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -17,41 +19,6 @@ namespace abele::ir::reference {
 namespace {
 
 using Operands = llvm::ArrayRef<Array>;
-using Shape = llvm::ArrayRef<int64_t>;
-
-/// Does integer arithmetic without a sign, where overflow is defined.
-template <typename Operator>
-constexpr auto kWrapping = []<typename Number>(Number a, Number b) {
-  using Ring = std::conditional_t<std::integral<Number>, uint64_t, Number>;
-  return static_cast<Number>(Operator()(static_cast<Ring>(a), static_cast<Ring>(b)));
-};
-constexpr auto kAdd = kWrapping<std::plus<>>;
-constexpr auto kSubtract = kWrapping<std::minus<>>;
-constexpr auto kMultiply = kWrapping<std::multiplies<>>;
-
-constexpr auto kNegate = []<typename Number>(Number x) {
-  if constexpr (std::integral<Number>) return kSubtract(Number{0}, x);
-  return -x;
-};
-
-constexpr auto kAbsolute = [](auto x) { return std::signbit(x) ? kNegate(x) : x; };
-
-constexpr auto kDivide = []<typename Number>(Number a, Number b) -> Number {
-  if constexpr (std::integral<Number>) {
-    if (b == 0) return 0;
-    if (std::cmp_equal(b, -1)) return kNegate(a);
-  }
-  return a / b;
-};
-
-/// Orders -0 below 0.
-template <typename Number>
-bool is_below(Number a, Number b) {
-  return a == b ? std::signbit(a) && !std::signbit(b) : a < b;
-}
-
-constexpr auto kMaximum = [](auto a, auto b) { return std::isnan(b) || is_below(a, b) ? b : a; };
-constexpr auto kMinimum = [](auto a, auto b) { return std::isnan(b) || is_below(b, a) ? b : a; };
 
 template <typename Number>
 bool holds(Comparison relation, Number a, Number b) {
@@ -66,23 +33,22 @@ bool holds(Comparison relation, Number a, Number b) {
   llvm_unreachable("unknown comparison");
 }
 
-/// The distance between neighbours along `axis`.
-int64_t stride_of(Shape shape, int64_t axis) {
-  return mlir::ShapedType::getNumElements(shape.drop_front(axis + 1));
+double sigmoid(double x) {
+  double small = std::exp(-std::abs(x));
+  return (x < 0 ? small : 1) / (1 + small);
 }
 
-/// For each point of `shape` in row-major order, the sum of its coordinates times `strides`.
-Array strided_indices(Shape shape, Shape strides) {
-  Array indices = Array::indices(mlir::ShapedType::getNumElements(shape));
-  indices.fill([&](int64_t point) {
-    int64_t index = 0;
-    for (auto [size, stride] : llvm::zip(llvm::reverse(shape), llvm::reverse(strides))) {
-      index += point % size * stride;
-      point /= size;
-    }
-    return index;
-  });
-  return indices;
+/// The result of a reduction of no terms. For integers, it saturates when it is stored.
+double start_of(Reduction kind) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (kind == Reduction::max) return -kInfinity;
+  if (kind == Reduction::min) return kInfinity;
+  return kind == Reduction::prod ? 1 : 0;
+}
+
+int64_t lowest_of(CheckIndexOp op) {
+  // The plain getter would create an attribute for the default, and so write to the context.
+  return op.getLowestAttr() ? op.getLowestAttr().getInt() : 0;
 }
 
 /// Computes the result of one op.
@@ -93,8 +59,7 @@ class Evaluation {
 
   absl::StatusOr<Array> run() const {
     return llvm::TypeSwitch<mlir::Operation*, absl::StatusOr<Array>>(op_)
-        .Case<CopyOp, DetachOp, ReshapeOp>([&](auto) { return in_[0].copy(); })
-        .Case([&](ConvertOp) { return unary(std::identity()); })
+        .Case<CopyOp, DetachOp, PrintGradientOp, ReshapeOp>([&](auto) { return in_[0].copy(); })
         .Case([&](NegOp) { return unary(kNegate); })
         .Case([&](AbsOp) { return unary(kAbsolute); })
         .Case([&](NotOp) { return unary([](auto x) { return x == 0; }); })
@@ -103,15 +68,27 @@ class Evaluation {
         .Case([&](Expm1Op) { return real([](double x) { return std::expm1(x); }); })
         .Case([&](LogOp) { return real([](double x) { return std::log(x); }); })
         .Case([&](TanhOp) { return real([](double x) { return std::tanh(x); }); })
-        .Case([&](SigmoidOp) { return real([](double x) { return 1 / (1 + std::exp(-x)); }); })
+        .Case([&](SigmoidOp) { return real(sigmoid); })
+        .Case([&](Log1pOp) { return real([](double x) { return std::log1p(x); }); })
+        .Case([&](Log2Op) { return real([](double x) { return std::log2(x); }); })
+        .Case([&](ErfOp) { return real([](double x) { return std::erf(x); }); })
+        .Case([&](SinOp) { return real([](double x) { return std::sin(x); }); })
+        .Case([&](CosOp) { return real([](double x) { return std::cos(x); }); })
+        .Case([&](FloorOp) { return real([](double x) { return std::floor(x); }); })
+        .Case([&](RoundOp) { return real([](double x) { return std::nearbyint(x); }); })
         .Case([&](AddOp) { return binary(kAdd); })
         .Case([&](SubOp) { return binary(kSubtract); })
         .Case([&](MulOp) { return binary(kMultiply); })
         .Case([&](DivOp) { return binary(kDivide); })
+        .Case([&](RemOp) { return binary(kRemainder); })
+        .Case([&](XorOp) { return bitwise(std::bit_xor()); })
         .Case<MaxOp, OrOp>([&](auto) { return binary(kMaximum); })
         .Case<MinOp, AndOp>([&](auto) { return binary(kMinimum); })
-        .Case<CompareOp, SelectOp, CheckIndexOp, ConstantOp, IotaOp, TransposeOp, BroadcastOp,
-              ReduceOp, DotOp>([&](auto op) { return compute(op); })
+        .Case<ConvertOp, PowOp, ShlOp, ShrOp, CompareOp, SelectOp, CheckIndexOp, ConstantOp, IotaOp,
+              TransposeOp, BroadcastOp, SliceOp, ReduceOp, DotOp>(
+            [&](auto op) { return compute(op); })
+        .Case<InsertOp, GatherOp, ScatterOp, CumulateOp, ArgsortOp, ConvolutionOp>(
+            [&](auto op) { return compute_indexed(op, in_); })
         .Default([](mlir::Operation* op) {
           return absl::InternalError(
               llvm::formatv("the interpreter cannot run {0}", op->getName().getStringRef()).str());
@@ -151,6 +128,50 @@ class Evaluation {
     });
   }
 
+  /// Gives `function` the operands' bits, with zeros above them.
+  template <typename Function>
+  Array bitwise(Function function) const {
+    auto mask = llvm::maskTrailingOnes<uint64_t>(type_.getElementTypeBitWidth());
+    return tabulate([&](int64_t i) {
+      return function(in_[0].get<uint64_t>(i) & mask, in_[1].get<uint64_t>(i) & mask);
+    });
+  }
+
+  Array compute(ConvertOp /*op*/) const {
+    if (!is_narrow_float(type_.getElementType())) return unary(std::identity());
+    // The way through float32 would round twice. A quadruple float holds any integer.
+    Array result(type_);
+    return widened([&]<typename Number>(Number) {
+      for (int64_t i = 0; i < result.count(); ++i) {
+        auto number = in_[0].get<Number>(i);
+        if constexpr (std::is_integral_v<Number>) {
+          llvm::APFloat exact(llvm::APFloat::IEEEquad());
+          exact.convertFromAPInt(llvm::APInt(64, number), std::is_signed_v<Number>,
+                                 llvm::APFloat::rmNearestTiesToEven);
+          result.set_narrow(i, std::move(exact));
+        } else {
+          result.set_narrow(i, llvm::APFloat(number));
+        }
+      }
+      return result;
+    });
+  }
+
+  Array compute(PowOp /*op*/) const {
+    return tabulate(
+        [&](int64_t i) { return std::pow(in_[0].get<double>(i), in_[1].get<double>(i)); });
+  }
+
+  Array compute(ShlOp /*op*/) const {
+    int64_t width = type_.getElementTypeBitWidth();
+    return bitwise([&](uint64_t bits, uint64_t count) { return bits << (count % width); });
+  }
+
+  Array compute(ShrOp /*op*/) const {
+    int64_t width = type_.getElementTypeBitWidth();
+    return bitwise([&](uint64_t bits, uint64_t count) { return bits >> (count % width); });
+  }
+
   Array compute(CompareOp op) const {
     return binary([relation = op.getRelation()](auto a, auto b) { return holds(relation, a, b); });
   }
@@ -164,14 +185,16 @@ class Evaluation {
   }
 
   Array compute(CheckIndexOp op) const {
-    return unary([last = op.getBound() - 1]<typename Number>(Number index) {
-      return std::clamp<Number>(index, 0, static_cast<Number>(last));
+    int64_t lowest =
+        is_unsigned(element_of(op)) ? std::max<int64_t>(lowest_of(op), 0) : lowest_of(op);
+    return unary([lowest, last = op.getBound() - 1]<typename Number>(Number index) {
+      return std::min(std::max(index, static_cast<Number>(lowest)), static_cast<Number>(last));
     });
   }
 
   Array compute(ConstantOp op) const {
     if (auto number = mlir::dyn_cast<mlir::FloatAttr>(op.getValue())) {
-      return tabulate([value = number.getValue().convertToFloat()](int64_t) { return value; });
+      return tabulate([value = number.getValue().convertToDouble()](int64_t) { return value; });
     }
     uint64_t bits = mlir::cast<mlir::IntegerAttr>(op.getValue()).getValue().getZExtValue();
     return tabulate([&](int64_t) { return bits; });
@@ -195,35 +218,28 @@ class Evaluation {
     return in_[0].gather(strided_indices(type_.getShape(), strides));
   }
 
+  Array compute(SliceOp op) const {
+    return in_[0].gather(
+        sliced_indices(shape_of(op.getInput()), op.getStarts(), type_.getShape(), op.getSteps()));
+  }
+
   Array compute(ReduceOp op) const {
     // With the reduced axes last, the terms of each result are neighbours.
     llvm::SmallVector<int64_t> order = other_axes(op.getAxes(), rank_of(op.getInput()));
     llvm::append_range(order, op.getAxes());
     Array terms = in_[0].gather(transposed_indices(shape_of(op.getInput()), order));
 
-    constexpr double kInfinity = std::numeric_limits<double>::infinity();
-    switch (op.getKind()) {
-      case Reduction::sum: return fold(terms, 0, kAdd);
-      case Reduction::max: return fold(terms, -kInfinity, kMaximum);
-      case Reduction::min: return fold(terms, kInfinity, kMinimum);
-    }
-    llvm_unreachable("unknown reduction");
-  }
-
-  /// Combines each run of `terms` into one element. For integers, `start` saturates.
-  template <typename Combine>
-  Array fold(const Array& terms, double start, Combine combine) const {
-    Array result = tabulate([&](int64_t) { return start; });
+    Reduction kind = op.getKind();
+    if (terms.count() == 0) return tabulate([&](int64_t) { return start_of(kind); });
+    int64_t length = terms.count() / type_.getNumElements();
     return widened([&]<typename Number>(Number) {
-      result.fill([&](int64_t i) {
-        int64_t length = terms.count() / result.count();
-        auto total = result.get<Number>(i);
+      return tabulate([&](int64_t i) {
+        auto total = convert<Number>(start_of(kind));
         for (int64_t term = i * length; term < (i + 1) * length; ++term) {
-          total = combine(total, terms.get<Number>(term));
+          total = combine(kind, total, terms.get<Number>(term));
         }
         return total;
       });
-      return result;
     });
   }
 
@@ -255,12 +271,13 @@ class Evaluation {
 
 template <typename Integer>
 absl::Status find_stray(CheckIndexOp op, const Array& input) {
+  int64_t lowest = lowest_of(op);
   uint64_t bound = op.getBound();
   for (int64_t i = 0; i < input.count(); ++i) {
     auto index = input.get<Integer>(i);
-    if (std::cmp_greater_equal(index, 0) && std::cmp_less(index, bound)) continue;
+    if (std::cmp_greater_equal(index, lowest) && std::cmp_less(index, bound)) continue;
     std::string message =
-        llvm::formatv("{0} {1} is outside [0, {2})", op.getSubject(), index, bound);
+        llvm::formatv("{0} {1} is outside [{2}, {3})", op.getSubject(), index, lowest, bound);
     return absl::OutOfRangeError(located(message, op.getLoc()));
   }
   return absl::OkStatus();
@@ -280,16 +297,6 @@ absl::Status find_stray_index(CheckIndexOp op, const Array& input) {
 std::string located(const std::string& message, mlir::Location location) {
   std::string place = describe(location);
   return place.empty() ? message : message + " (" + place + ")";
-}
-
-Array transposed_indices(Shape shape, Shape permutation) {
-  llvm::SmallVector<int64_t> sizes;
-  llvm::SmallVector<int64_t> strides;
-  for (int64_t axis : permutation) {
-    sizes.push_back(shape[axis]);
-    strides.push_back(stride_of(shape, axis));
-  }
-  return strided_indices(sizes, strides);
 }
 
 }  // namespace abele::ir::reference

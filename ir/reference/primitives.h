@@ -19,7 +19,4 @@ absl::Status find_stray_index(CheckIndexOp op, const Array& input);
 /// `message`, followed by the user's line if it is known.
 std::string located(const std::string& message, mlir::Location location);
 
-/// For each element of the transpose of a tensor of `shape`, its index in that tensor.
-Array transposed_indices(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<int64_t> permutation);
-
 }  // namespace abele::ir::reference

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <string_view>
@@ -8,7 +9,8 @@
 
 namespace abele::ir {
 
-/// One variable, which also stands in for every stream element, and a budget of loop trips.
+/// One variable, which also stands in for every stream element and takes what is printed, and a
+/// budget of loop trips.
 class Memory : public Environment {
  public:
   explicit Memory(std::span<std::byte> bytes, int trips = 10) : bytes_(bytes), trips_left_(trips) {}
@@ -20,6 +22,11 @@ class Memory : public Environment {
   }
   absl::Status keep_going() override {
     return --trips_left_ > 0 ? absl::OkStatus() : absl::CancelledError("stopped");
+  }
+  absl::Status print(std::string_view /*title*/, std::string_view /*style*/,
+                     mlir::RankedTensorType /*type*/, std::span<const std::byte> bytes) override {
+    std::ranges::copy(bytes, bytes_.begin());
+    return absl::OkStatus();
   }
 
  private:
