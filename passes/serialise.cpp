@@ -13,9 +13,21 @@ namespace {
 
 using Commands = google::protobuf::RepeatedPtrField<format::Command>;
 
+DType dtype_of_float(mlir::Type element) {
+  return llvm::TypeSwitch<mlir::Type, DType>(element)
+      .Case([](mlir::Float8E4M3FNUZType) { return float8_143; })
+      .Case([](mlir::Float8E5M2FNUZType) { return float8_152; })
+      .Case([](mlir::Float8E4M3FNType) { return float8_e4m3fn; })
+      .Case([](mlir::Float8E5M2Type) { return float8_e5m2; })
+      .Case([](mlir::Float16Type) { return float16; })
+      .Case([](mlir::BFloat16Type) { return bfloat16; })
+      .Case([](mlir::Float64Type) { return float64; })
+      .Default(float32);
+}
+
 DType dtype_of_element(mlir::Type element) {
   if (ir::is_bool(element)) return bool_;
-  if (element.isF32()) return float32;
+  if (ir::is_float(element)) return dtype_of_float(element);
   const bool is_unsigned = ir::is_unsigned(element);
   switch (element.getIntOrFloatBitWidth()) {
     case 8: return is_unsigned ? uint8 : int8;
@@ -109,12 +121,12 @@ class Serialiser {
     for (const unsigned stream : streams.set_bits()) out.add_streams(stream);
   }
 
-  /// The ops not named here only say where data lies, which the plan has settled.
+  /// The ops not named here only say where data lies or that it is needed, which is settled by now.
   void write_block(mlir::Block& block, Commands& out) {
     for (mlir::Operation& op : block) {
       llvm::TypeSwitch<mlir::Operation*>(&op)
           .Case<ir::FusionOp, ir::DotOp, ir::CopyOp, ir::HostLoadOp, ir::HostStoreOp, ir::CallOp,
-                ir::LoopOp>([&](auto typed) {
+                ir::LoopOp, ir::IfOp, ir::ConvolutionOp, ir::PrintOp>([&](auto typed) {
             format::Command& command = *out.Add();
             command.set_location(location_of(typed));
             write_command(typed, command);
@@ -133,6 +145,7 @@ class Serialiser {
       format::IndexCheck& check = *out.add_checks();
       check.set_subject(op.getSubject().str());
       check.set_location(location_of(op));
+      check.set_lowest(static_cast<int64_t>(op.getLowest()));
       check.set_bound(op.getBoundAttr().getInt());
       check.set_is_unsigned(ir::is_unsigned(ir::element_of(op)));
     }
@@ -150,6 +163,33 @@ class Serialiser {
     out.set_k(sizes.k);
     out.set_transpose_lhs(dot.getTransposeLhs());
     out.set_transpose_rhs(dot.getTransposeRhs());
+  }
+
+  static void write_command(ir::ConvolutionOp op, format::Command& command) {
+    const auto assign = [](auto* field, llvm::ArrayRef<int64_t> numbers) {
+      field->Add(numbers.begin(), numbers.end());
+    };
+    format::Convolution& out = *command.mutable_convolution();
+    if (op.getX() == op.getResult()) out.set_result(format::Convolution::INPUT);
+    if (op.getW() == op.getResult()) out.set_result(format::Convolution::WEIGHTS);
+    write_buffer(op.getX(), *out.mutable_input());
+    write_buffer(op.getW(), *out.mutable_weights());
+    write_buffer(op.getY(), *out.mutable_output());
+    assign(out.mutable_input_shape(), ir::shape_of(op.getX()));
+    assign(out.mutable_weights_shape(), ir::shape_of(op.getW()));
+    assign(out.mutable_output_shape(), ir::shape_of(op.getY()));
+    assign(out.mutable_strides(), op.getStrides());
+    assign(out.mutable_dilations(), op.getDilations());
+    assign(out.mutable_pad_low(), op.getPadLow());
+    out.set_groups(op.getGroupsAttr().getInt());
+  }
+
+  static void write_command(ir::PrintOp print, format::Command& command) {
+    format::Print& out = *command.mutable_print();
+    write_buffer(print.getValue(), *out.mutable_source());
+    write_type(print.getValue().getType(), *out.mutable_type());
+    out.set_title(print.getTitle().str());
+    out.mutable_style()->ParseFromString(print.getStyle().str());
   }
 
   static void write_command(ir::CopyOp copy, format::Command& command) {
@@ -181,7 +221,15 @@ class Serialiser {
   void write_command(ir::LoopOp loop, format::Command& command) {
     format::Loop& out = *command.mutable_loop();
     out.set_count(loop.getCountAttr().getInt());
+    if (loop.getGuarded()) write_buffer(loop.getResult(0), *out.mutable_guard());
     write_block(*loop.getBody(), *out.mutable_body());
+  }
+
+  void write_command(ir::IfOp op, format::Command& command) {
+    format::Branch& out = *command.mutable_branch();
+    write_buffer(op.getCondition(), *out.mutable_condition());
+    write_block(op.getThenRegion().front(), *out.mutable_if_true());
+    write_block(op.getElseRegion().front(), *out.mutable_if_false());
   }
 
   const DeviceCode& code_;

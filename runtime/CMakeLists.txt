@@ -14,7 +14,7 @@ add_library(abele_runtime SHARED
   cpu/cores.cpp
   cpu/device.cpp
   cpu/features.cpp
-  cpu/library_matmuls.cpp
+  cpu/library_calls.cpp
   cpu/memory.cpp
   cpu/team.cpp
   dtype.cpp
@@ -22,6 +22,7 @@ add_library(abele_runtime SHARED
   executor.cpp
   fork.cpp
   host_array.cpp
+  print.cpp
   shape.cpp
   status.cpp
   stop_check.cpp

@@ -45,8 +45,8 @@ class Queue {
   virtual void require_ready_for(const Function& function) const = 0;
   /// Gives the fault of the lowest task that had one.
   virtual Fault launch(void* kernel, const Launch& launch, void* const* buffers) = 0;
-  /// `shape` is a position in `Executable::matmul_shapes`.
-  virtual void matmul(std::size_t shape, const void* lhs, const void* rhs, void* result) = 0;
+  /// `shape` is a position in `Executable::library_shapes`.
+  virtual void call_library(std::size_t shape, const void* lhs, const void* rhs, void* result) = 0;
   /// The device memory that it holds.
   virtual std::int64_t bytes() const = 0;
 };

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <limits>
 
 #include "runtime/fail.h"
+#include "runtime/narrow_float.h"
 
 namespace abele {
 namespace {
@@ -33,6 +32,10 @@ constexpr auto kTraits = std::to_array<Traits>({
     {"bfloat16", 2, Kind::floating},
     {"float32", 4, Kind::floating},
     {"float64", 8, Kind::floating},
+    {"float8_143", 1, Kind::floating},
+    {"float8_152", 1, Kind::floating},
+    {"float8_e4m3fn", 1, Kind::floating},
+    {"float8_e5m2", 1, Kind::floating},
 });
 
 constexpr auto kDTypes = [] {
@@ -47,42 +50,8 @@ const Traits& traits_of(DType dtype) {
   return kTraits[number - 1];
 }
 
-/// A 16-bit float in the style of IEEE 754.
-template <int kFractionBits>
-struct ShortFloat {
-  static constexpr int kExponentBits = 15 - kFractionBits;
-  static constexpr int kMinExponent = 2 - (1 << (kExponentBits - 1));
-  static constexpr int kSign = 1 << 15;
-  static constexpr int kInfinity = kSign - (1 << kFractionBits);
-  static constexpr int kQuietNaN = kInfinity | (1 << (kFractionBits - 1));
-
-  // Rounds once, from the double. Going through float would round twice.
-  static std::uint16_t encode(double value) {
-    const int sign = std::signbit(value) ? kSign : 0;
-    if (std::isnan(value)) return sign | kQuietNaN;
-    if (std::isinf(value)) return sign | kInfinity;
-    const int exponent = std::max(std::ilogb(value), kMinExponent);
-    const auto significand =
-        static_cast<int>(std::nearbyint(std::ldexp(std::abs(value), kFractionBits - exponent)));
-    // The significand's leading one, and any carry from rounding, add to the exponent field.
-    return sign | std::min(((exponent - kMinExponent) << kFractionBits) + significand, kInfinity);
-  }
-
-  static float decode(std::uint16_t bits) {
-    return std::copysign(decode_magnitude(bits & ~kSign), (bits & kSign) != 0 ? -1.0F : 1.0F);
-  }
-
-  static float decode_magnitude(int bits) {
-    if (bits > kInfinity) return std::numeric_limits<float>::quiet_NaN();
-    if (bits == kInfinity) return std::numeric_limits<float>::infinity();
-    const int binade = std::max((bits >> kFractionBits) - 1, 0);
-    const int significand = bits - (binade << kFractionBits);
-    return std::ldexp(static_cast<float>(significand), kMinExponent + binade - kFractionBits);
-  }
-};
-
-using Half = ShortFloat<10>;
-using Brain = ShortFloat<7>;
+using Half = runtime::NarrowFormat<16, 10, 15, runtime::Specials::ieee>;
+using Brain = runtime::NarrowFormat<16, 7, 127, runtime::Specials::ieee>;
 
 }  // namespace
 

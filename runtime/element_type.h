@@ -5,6 +5,7 @@
 
 #include "abele/dtype.h"
 #include "runtime/fail.h"
+#include "runtime/narrow_float.h"
 
 namespace abele::runtime {
 
@@ -25,6 +26,10 @@ auto visit_element_type(DType dtype, const Visitor& visitor) {
     case bfloat16: return visitor(std::type_identity<BFloat16>());
     case float32: return visitor(std::type_identity<float>());
     case float64: return visitor(std::type_identity<double>());
+    case float8_143: return visitor(std::type_identity<Float8E4M3FNUZ>());
+    case float8_152: return visitor(std::type_identity<Float8E5M2FNUZ>());
+    case float8_e4m3fn: return visitor(std::type_identity<Float8E4M3FN>());
+    case float8_e5m2: return visitor(std::type_identity<Float8E5M2>());
   }
   fail<ValueError>("no dtype has the number ", static_cast<int>(dtype));
 }

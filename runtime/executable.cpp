@@ -80,13 +80,39 @@ Signature decode_signature(const format::Executable& message) {
   return signature;
 }
 
-using MatmulNumbers = std::map<MatmulShape, std::size_t>;
+ConvolutionShape decode_shape(const format::Convolution& message) {
+  const auto numbers = [](const auto& field, int count, std::int64_t least) {
+    require(field.size() == count, "a convolution lists ", field.size(), " sizes for ", count);
+    for (const std::int64_t number : field) {
+      require(number >= least && number <= kMaxBytes, "a convolution has the size ", number);
+    }
+    return Shape(field.begin(), field.end());
+  };
+  const int rank = message.input_shape_size();
+  require(rank >= 3 && rank <= 5, "a convolution has rank ", rank);
+  require(format::Convolution::Result_IsValid(message.result()), "a convolution has no result");
+  ConvolutionShape shape{
+      .result = static_cast<ConvolutionShape::Result>(message.result()),
+      .input = numbers(message.input_shape(), rank, 1),
+      .weights = numbers(message.weights_shape(), rank, 1),
+      .output = numbers(message.output_shape(), rank, 1),
+      .strides = numbers(message.strides(), rank - 2, 1),
+      .dilations = numbers(message.dilations(), rank - 2, 1),
+      .pad_low = numbers(message.pad_low(), rank - 2, 0),
+      .groups = message.groups(),
+  };
+  require(shape.groups >= 1 && shape.weights.front() % shape.groups == 0, "a convolution has ",
+          shape.groups, " groups of ", shape.weights.front(), " filters");
+  return shape;
+}
+
+using ShapeNumbers = std::map<LibraryShape, std::size_t>;
 
 /// Decodes one function, given the tables of `executable` and the functions before it.
 class FunctionDecoder {
  public:
-  FunctionDecoder(Executable& executable, MatmulNumbers& matmul_numbers)
-      : executable_(executable), matmul_numbers_(matmul_numbers) {}
+  FunctionDecoder(Executable& executable, ShapeNumbers& shape_numbers)
+      : executable_(executable), shape_numbers_(shape_numbers) {}
 
   Function decode(const format::Function& message) && {
     function_.frame_bytes = byte_count(message.frame_bytes(), "a frame");
@@ -116,10 +142,33 @@ class FunctionDecoder {
       case format::Command::kReceive: return decode(message.receive());
       case format::Command::kSend: return decode(message.send());
       case format::Command::kCall: return decode(message.call());
+      case format::Command::kBranch: return decode(message.branch());
+      case format::Command::kConvolution: return decode(message.convolution());
+      case format::Command::kPrint: return decode(message.print());
       default: require(message.has_loop(), "a command is of no known kind");
     }
-    return Loop{non_negative(message.loop().count(), "a trip count"),
-                decode(message.loop().body())};
+    return decode(message.loop());
+  }
+
+  Loop decode(const format::Loop& message) {
+    std::optional<Buffer> guard;
+    if (message.has_guard()) guard = decode(message.guard(), 1);
+    return {non_negative(message.count(), "a trip count"), decode_optional(message.body()), guard};
+  }
+
+  Branch decode(const format::Branch& message) {
+    return {decode(message.condition(), 1), decode_optional(message.if_true()),
+            decode_optional(message.if_false())};
+  }
+
+  /// For commands that may not run, so that those after them cannot count on the slots they fill.
+  std::vector<Command> decode_optional(const Repeated<format::Command>& messages) {
+    const std::size_t filled_before = filled_slots_.size();
+    std::vector<Command> commands = decode(messages);
+    for (; filled_slots_.size() > filled_before; filled_slots_.pop_back()) {
+      received_bytes_.erase(filled_slots_.back());
+    }
+    return commands;
   }
 
   Launch decode(const format::Launch& message) {
@@ -132,7 +181,7 @@ class FunctionDecoder {
     require(message.max_threads() >= 1, "a thread count is ", message.max_threads());
     for (const format::IndexCheck& check : message.checks()) {
       launch.checks.push_back(
-          {check.subject(), check.location(), check.bound(), check.is_unsigned()});
+          {check.subject(), check.location(), check.lowest(), check.bound(), check.is_unsigned()});
     }
     function_.parallel |= launch.max_threads > 1;
     executable_.widest_launch = std::max(executable_.widest_launch, launch.buffers.size());
@@ -140,18 +189,40 @@ class FunctionDecoder {
     return launch;
   }
 
-  Matmul decode(const format::Matmul& message) {
+  LibraryCall decode(const format::Matmul& message) {
     const MatmulShape shape{
         message.batch(),        message.m(), message.n(), message.k(), message.transpose_lhs(),
         message.transpose_rhs()};
-    const auto [entry, is_new] = matmul_numbers_.emplace(shape, matmul_numbers_.size());
-    if (is_new) executable_.matmul_shapes.push_back(shape);
-    function_.parallel = true;
-    ++executable_.kernel_commands;
-    return {entry->second,
+    return {add_library_call(shape),
             decode(message.lhs(), array_bytes(float32, {shape.batch, shape.m, shape.k})),
             decode(message.rhs(), array_bytes(float32, {shape.batch, shape.k, shape.n})),
             decode(message.result(), array_bytes(float32, {shape.batch, shape.m, shape.n}))};
+  }
+
+  LibraryCall decode(const format::Convolution& message) {
+    const ConvolutionShape shape = decode_shape(message);
+    const Buffer x = decode(message.input(), array_bytes(float32, shape.input));
+    const Buffer w = decode(message.weights(), array_bytes(float32, shape.weights));
+    const Buffer y = decode(message.output(), array_bytes(float32, shape.output));
+    const std::size_t number = add_library_call(shape);
+    if (shape.result == ConvolutionShape::Result::input) return {number, y, w, x};
+    if (shape.result == ConvolutionShape::Result::weights) return {number, x, y, w};
+    return {number, x, w, y};
+  }
+
+  /// Gives the number of the shape.
+  std::size_t add_library_call(const LibraryShape& shape) {
+    const auto [entry, is_new] = shape_numbers_.emplace(shape, shape_numbers_.size());
+    if (is_new) executable_.library_shapes.push_back(shape);
+    function_.parallel = true;
+    ++executable_.kernel_commands;
+    return entry->second;
+  }
+
+  Print decode(const format::Print& message) const {
+    const TensorType type = decode_type(message.type());
+    return {decode(message.source(), type.bytes()), type, message.title(),
+            decode_print_style(message.style())};
   }
 
   Copy decode(const format::Copy& message) const {
@@ -161,6 +232,7 @@ class FunctionDecoder {
 
   Receive decode(const format::Receive& message) {
     const std::uint32_t slot = index_below(function_.slot_count, message.slot(), "slot");
+    if (!received_bytes_.contains(slot)) filled_slots_.push_back(slot);
     received_bytes_[slot] = element_bytes(message.stream(), /*is_input=*/true);
     return {message.stream(), slot};
   }
@@ -224,9 +296,11 @@ class FunctionDecoder {
   }
 
   Executable& executable_;
-  MatmulNumbers& matmul_numbers_;
+  ShapeNumbers& shape_numbers_;
   Function function_;
   std::map<std::uint32_t, std::int64_t> received_bytes_;
+  /// The keys of that map, oldest first.
+  std::vector<std::uint32_t> filled_slots_;
 };
 
 }  // namespace
@@ -257,12 +331,12 @@ Executable parse_executable(std::string_view bytes) {
         {index_below(executable.code_units.size(), kernel.code_unit(), "code unit"),
          kernel.symbol()});
   }
-  MatmulNumbers matmul_numbers;
+  ShapeNumbers shape_numbers;
   for (const format::Function& function : message.functions()) {
     // Each slot takes a byte somewhere to fill, which bounds the memory that slots can claim.
     require(function.slot_count() <= bytes.size(), "function '", function.name(), "' has ",
             function.slot_count(), " slots");
-    executable.functions.push_back(FunctionDecoder(executable, matmul_numbers).decode(function));
+    executable.functions.push_back(FunctionDecoder(executable, shape_numbers).decode(function));
   }
   for (const format::Program& program : message.programs()) {
     const auto entry = index_below(executable.functions.size(), program.function(), "function");

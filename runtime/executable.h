@@ -2,12 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
 #include "abele/export.h"
+#include "runtime/print.h"
 #include "runtime/signature.h"
 
 // An executable as plain structs, so that a step touches no Protobuf. format/executable.proto says
@@ -36,6 +38,7 @@ struct Buffer {
 struct IndexCheck {
   std::string subject;
   std::string location;
+  std::int64_t lowest;
   std::int64_t bound;
   bool is_unsigned;
 };
@@ -60,8 +63,28 @@ struct MatmulShape {
   auto operator<=>(const MatmulShape&) const = default;
 };
 
-struct Matmul {
-  /// A position in `Executable::matmul_shapes`.
+/// No size is zero.
+struct ConvolutionShape {
+  enum class Result : std::uint8_t { output, input, weights };
+
+  Result result;
+  Shape input;
+  Shape weights;
+  Shape output;
+  Shape strides;
+  Shape dilations;
+  Shape pad_low;
+  std::int64_t groups;
+
+  auto operator<=>(const ConvolutionShape&) const = default;
+};
+
+using LibraryShape = std::variant<MatmulShape, ConvolutionShape>;
+
+/// A matmul or a convolution. The operands of the latter are (input, weights), (output, weights) or
+/// (input, output).
+struct LibraryCall {
+  /// A position in `Executable::library_shapes`.
   std::size_t shape;
   Buffer lhs;
   Buffer rhs;
@@ -90,15 +113,29 @@ struct Call {
   std::int64_t frame_offset;
 };
 
+struct Print {
+  Buffer source;
+  TensorType type;
+  std::string title;
+  PrintStyle style;
+};
+
 struct Command;
 
 struct Loop {
   std::int64_t count;
   std::vector<Command> body;
+  std::optional<Buffer> guard;
+};
+
+struct Branch {
+  Buffer condition;
+  std::vector<Command> if_true;
+  std::vector<Command> if_false;
 };
 
 struct Command {
-  std::variant<Launch, Matmul, Copy, Receive, Send, Call, Loop> kind;
+  std::variant<Launch, LibraryCall, Copy, Receive, Send, Print, Call, Loop, Branch> kind;
   std::string location;
 };
 
@@ -122,7 +159,7 @@ struct Executable {
   /// The function of each program in the signature.
   std::vector<std::uint32_t> entry_points;
   /// Distinct, so that a library prepares each once.
-  std::vector<MatmulShape> matmul_shapes;
+  std::vector<LibraryShape> library_shapes;
   std::int64_t scratch_bytes = 0;
   /// The most buffers that a launch takes.
   std::size_t widest_launch = 0;

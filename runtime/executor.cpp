@@ -8,6 +8,8 @@
 #include <variant>
 
 #include "runtime/fail.h"
+#include "runtime/print.h"
+#include "runtime/status.h"
 
 namespace abele::runtime {
 
@@ -55,9 +57,9 @@ class Executor::Run {
     }
   }
 
-  void execute(const Matmul& matmul, const Frame& frame) {
-    executor_.queue_->matmul(matmul.shape, resolve(matmul.lhs, frame), resolve(matmul.rhs, frame),
-                             resolve(matmul.result, frame));
+  void execute(const LibraryCall& call, const Frame& frame) {
+    executor_.queue_->call_library(call.shape, resolve(call.lhs, frame), resolve(call.rhs, frame),
+                                   resolve(call.result, frame));
   }
 
   void execute(const Copy& copy, const Frame& frame) {
@@ -73,6 +75,12 @@ class Executor::Run {
     code_.device().copy(resolve(send.source, frame), element.data(), std::ssize(element));
   }
 
+  void execute(const Print& command, const Frame& frame) {
+    HostArray tensor(command.type.dtype, command.type.shape);
+    code_.device().copy(resolve(command.source, frame), tensor.data(), command.type.bytes());
+    print(command.title, tensor, command.style);
+  }
+
   void execute(const Call& call, const Frame& frame) {
     const Function& callee = code_.executable().functions[call.function];
     const Frame callee_frame{frame.memory + call.frame_offset, frame.slots + frame.slot_count,
@@ -82,10 +90,21 @@ class Executor::Run {
   }
 
   void execute(const Loop& loop, const Frame& frame) {
-    for (std::int64_t trip = 0; trip < loop.count; ++trip) {
+    for (std::int64_t trip = 0; loop.guard ? holds(*loop.guard, frame) : trip < loop.count;
+         ++trip) {
       stop_();
       execute(loop.body, frame);
     }
+  }
+
+  void execute(const Branch& branch, const Frame& frame) {
+    execute(holds(branch.condition, frame) ? branch.if_true : branch.if_false, frame);
+  }
+
+  bool holds(const Buffer& condition, const Frame& frame) const {
+    std::byte truth{};
+    code_.device().copy(resolve(condition, frame), &truth, 1);
+    return truth != std::byte{0};
   }
 
   std::byte* resolve(const Buffer& buffer, const Frame& frame) const {
@@ -108,8 +127,8 @@ class Executor::Run {
     const std::string value = check.is_unsigned
                                   ? std::to_string(static_cast<std::uint64_t>(fault_.value))
                                   : std::to_string(fault_.value);
-    fail<IndexError>(check.subject, " ", value, " is outside [0, ", check.bound, ")",
-                     At{check.location});
+    raise_stray_index(join(check.subject, " ", value, " is outside [", check.lowest, ", ",
+                           check.bound, ")", At{check.location}));
   }
 
   Executor& executor_;

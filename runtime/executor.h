@@ -37,7 +37,7 @@ class ABELE_API Executor {
   /// `variables` must outlive it.
   Executor(std::shared_ptr<const LoadedCode> code, const VariableStore& variables);
 
-  /// Allocates nothing. A stray index lets the program finish, and is then thrown as IndexError.
+  /// Allocates only to print. A stray index lets the program finish, and is then thrown.
   void run(std::size_t program, Transfers& transfers, StopCheck& stop);
 
   /// The arena and the scratch memory.

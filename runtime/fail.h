@@ -2,6 +2,7 @@
 
 #include <locale>
 #include <sstream>
+#include <string>
 #include <string_view>
 
 #include "abele/error.h"
@@ -17,14 +18,19 @@ struct At {
   }
 };
 
+template <typename... Parts>
+std::string join(const Parts&... parts) {
+  std::ostringstream message;
+  message.imbue(std::locale::classic());
+  (message << ... << parts);
+  return message.str();
+}
+
 /// Throws `Exception` with the parts joined as its message. Being cold and out of line, it costs
 /// the checks on a step's path only their branch.
 template <typename Exception, typename... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
-  std::ostringstream message;
-  message.imbue(std::locale::classic());
-  (message << ... << parts);
-  throw Exception(message.str());
+  throw Exception(join(parts...));
 }
 
 }  // namespace abele

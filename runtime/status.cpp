@@ -17,4 +17,11 @@ void raise(const absl::Status& status) {
   }
 }
 
+void raise_stray_index(std::string_view message) {
+  const std::string_view with_value = message.substr(0, message.find(" is outside "));
+  const std::string_view subject = with_value.substr(0, with_value.rfind(' '));
+  if (subject.ends_with(kScaleSubject)) throw ScaleError(std::string(message));
+  throw IndexError(std::string(message));
+}
+
 }  // namespace abele

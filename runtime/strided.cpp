@@ -17,7 +17,20 @@ namespace abele::runtime {
 namespace {
 
 template <typename T>
-constexpr bool kIsShortFloat = std::same_as<T, Float16> || std::same_as<T, BFloat16>;
+constexpr bool kIsNarrowFloat = std::is_class_v<T>;
+
+/// A double that rounds to a narrow float just as `value` would.
+template <typename T>
+double for_narrowing(T value) {
+  if constexpr (std::integral<T> && sizeof(T) == sizeof(double)) {
+    // The low bits that a double lacks become one sticky bit, so that no tie arises.
+    constexpr T kLow = 0x7ff;
+    if (std::abs(static_cast<double>(value)) >= 0x1p53) {
+      value = (value | ((value & kLow) + kLow)) & ~kLow;
+    }
+  }
+  return static_cast<double>(value);
+}
 
 /// Reads an element at any alignment, as a type that C++ can compute with.
 template <typename T>
@@ -27,7 +40,7 @@ auto load(const std::byte* address) {
   } else {
     T value;
     std::memcpy(&value, address, sizeof value);
-    if constexpr (kIsShortFloat<T>) {
+    if constexpr (kIsNarrowFloat<T>) {
       return static_cast<float>(value);
     } else {
       return +value;
@@ -38,8 +51,8 @@ auto load(const std::byte* address) {
 template <typename To, typename From>
 To convert(From value) {
   using Limits = std::numeric_limits<To>;
-  if constexpr (kIsShortFloat<To>) {
-    return To(static_cast<double>(value));
+  if constexpr (kIsNarrowFloat<To>) {
+    return To(for_narrowing(value));
   } else if constexpr (std::same_as<To, bool> || std::floating_point<To>) {
     return static_cast<To>(value);
   } else if constexpr (std::floating_point<From>) {

@@ -1,6 +1,7 @@
 #include "runtime/transfers.h"
 
 #include <algorithm>
+#include <bit>
 #include <ostream>
 #include <string>
 #include <utility>
@@ -25,12 +26,24 @@ bool same_kind(DType lhs, DType rhs) {
   return is_int(lhs) == is_int(rhs) && is_floating_point(lhs) == is_floating_point(rhs);
 }
 
-void require_dtype(const Signature::Stream& stream, DType given) {
+void require_dtype(const Signature::Stream& stream, DType given, bool is_lenient) {
   const DType expected = stream.type.dtype;
-  if (given != expected && !(stream.is_input && same_kind(given, expected))) {
+  if (given != expected && !(stream.is_input && (is_lenient || same_kind(given, expected)))) {
     fail<TypeError>("run: ", Named{stream}, " carries ", name_of(expected), ", but the array is ",
                     name_of(given));
   }
+}
+
+/// The dtypes as which to read and write the elements, so that converting one integer to another
+/// wraps: either the low bytes are copied, or the number is widened under its own signedness.
+std::pair<DType, DType> wrapping_dtypes(DType from, DType to) {
+  static_assert(std::endian::native == std::endian::little);
+  if (!is_int(from) || !is_int(to)) return {from, to};
+  if (size_of(from) >= size_of(to)) return {to, to};
+  return {from, *std::ranges::find_if(all_dtypes(), [&](DType wide) {
+            return is_int(wide) && size_of(wide) == size_of(to) &&
+                   is_signed(wide) == is_signed(from);
+          })};
 }
 
 bool shape_fits(const Signature::Stream& stream, std::int64_t transfers, const Shape& given) {
@@ -67,8 +80,10 @@ void require_separate_outputs(const Signature& signature,
 }  // namespace
 
 Transfers::Transfers(const Signature& signature, std::size_t program,
-                     std::span<const StreamArgument> arguments)
-    : signature_(signature), channels_(signature.streams.size()) {
+                     std::span<const StreamArgument> arguments, StreamRules rules)
+    : signature_(signature),
+      is_lenient_(rules == StreamRules::lenient),
+      channels_(signature.streams.size()) {
   const Signature::Program& entry = signature.programs[program];
   for (const std::uint32_t stream : entry.streams) channels_[stream].needed = true;
   for (const StreamArgument& argument : arguments) bind(argument, entry);
@@ -90,7 +105,7 @@ void Transfers::bind(const StreamArgument& argument, const Signature::Program& p
     fail<ValueError>("run: program '", program.name, "' does not use ", Named{stream});
   }
   if (channel.bound) fail<ValueError>("run: two arrays were given for ", Named{stream});
-  require_dtype(stream, array.dtype());
+  require_dtype(stream, array.dtype(), is_lenient_);
   if (!shape_fits(stream, transfers, array.shape())) {
     fail<ValueError>("run: ", Named{stream}, " needs an array of shape ",
                      to_string(signature_.host_shape(argument.stream)), ", but got ",
@@ -115,9 +130,11 @@ std::byte* Transfers::stage(const StreamArgument& argument) {
   Strides strides = array.strides();
   strides.insert(strides.begin(), shape.size() - strides.size(), 0);
 
-  MutableHostView host(const_cast<void*>(array.data()), array.dtype(), shape, std::move(strides));
+  const auto [from, to] = is_lenient_ ? wrapping_dtypes(array.dtype(), stream.type.dtype)
+                                      : std::pair(array.dtype(), stream.type.dtype);
+  MutableHostView host(const_cast<void*>(array.data()), from, shape, std::move(strides));
   HostArray buffer(stream.type.dtype, shape);
-  MutableHostView staged = buffer.view();
+  MutableHostView staged(buffer.data(), to, shape);
   auto& list = stream.is_input ? staged_inputs_ : staged_outputs_;
   list.push_back(
       {argument.stream, std::move(host), std::move(buffer), std::move(staged), std::move(shape)});
@@ -140,19 +157,20 @@ std::span<std::byte> Transfers::next(std::uint32_t stream, std::string_view loca
   if (!channel.bound) {
     fail<InternalError>("the program did not declare ", Named{signature_.streams[stream]});
   }
-  if (channel.cursor == signature_.num_host_transfers) {
+  if (channel.cursor == signature_.num_host_transfers && !is_lenient_) {
     const Signature::Stream& exhausted = signature_.streams[stream];
     fail<RuntimeError>(exhausted.is_input ? "host_load: " : "host_store: ", Named{exhausted},
                        " is transferred more often in one run than num_host_transfers, which is ",
                        signature_.num_host_transfers, At{location});
   }
-  return {channel.elements + channel.cursor++ * channel.element_bytes,
+  const std::int64_t position = channel.cursor++ % signature_.num_host_transfers;
+  return {channel.elements + position * channel.element_bytes,
           static_cast<std::size_t>(channel.element_bytes)};
 }
 
 void Transfers::end() {
   for (Staging& output : staged_outputs_) {
-    output.sent.front() = channels_[output.stream].cursor;
+    output.sent.front() = std::min(channels_[output.stream].cursor, signature_.num_host_transfers);
     copy_elements(output.sent, output.staged, output.host);
   }
 }

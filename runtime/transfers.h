@@ -18,6 +18,10 @@ struct StreamArgument {
   const HostView* array;
 };
 
+/// Under lenient rules, which are PopXL's, a cursor wraps at the end of its array, and an input of
+/// any dtype is converted, with integers wrapping.
+enum class StreamRules : std::uint8_t { strict, lenient };
+
 /// The host arrays of one program, and a cursor in each. It presents every stream as aligned,
 /// row-major elements of the stream's dtype: in place where the array fits, or else through a
 /// staging buffer. Only the constructor allocates.
@@ -25,12 +29,12 @@ class ABELE_API Transfers {
  public:
   /// Checks the arguments, whose memory must outlive it, as must `signature`.
   Transfers(const Signature& signature, std::size_t program,
-            std::span<const StreamArgument> arguments);
+            std::span<const StreamArgument> arguments, StreamRules rules = StreamRules::strict);
 
   /// Starts a run: rewinds the cursors and stages the inputs.
   void begin();
   /// The stream's next element, which stays valid for the run. An input's is only for reading.
-  /// Throws RuntimeError if there is none left; `location` is that of the op that asks.
+  /// Strict rules throw RuntimeError if none is left; `location` is that of the op that asks.
   std::span<std::byte> next(std::uint32_t stream, std::string_view location = {});
   /// Ends a run: delivers the staged outputs. Elements that were not sent keep their values.
   void end();
@@ -41,6 +45,7 @@ class ABELE_API Transfers {
     bool bound = false;
     std::byte* elements = nullptr;
     std::int64_t element_bytes = 0;
+    /// The transfers of this run so far.
     std::int64_t cursor = 0;
   };
 
@@ -58,6 +63,7 @@ class ABELE_API Transfers {
   std::byte* stage(const StreamArgument& argument);
 
   const Signature& signature_;
+  bool is_lenient_;
   std::vector<Channel> channels_;
   std::vector<Staging> staged_inputs_;
   std::vector<Staging> staged_outputs_;

@@ -40,11 +40,11 @@ VariableStore::VariableStore(const Device& device, std::span<const Signature::Va
   }
 }
 
-void VariableStore::upload(std::size_t variable, const HostArray& source) const {
+void VariableStore::upload(std::size_t variable, const HostView& source) const {
   device_.copy(source.data(), buffers_[variable].data(), std::ssize(buffers_[variable]));
 }
 
-void VariableStore::download(std::size_t variable, HostArray& destination) const {
+void VariableStore::download(std::size_t variable, const MutableHostView& destination) const {
   device_.copy(buffers_[variable].data(), destination.data(), std::ssize(buffers_[variable]));
 }
 

@@ -20,9 +20,9 @@ class ABELE_API VariableStore {
 
   std::span<std::byte> operator[](std::size_t variable) const { return buffers_[variable]; }
 
-  /// The arrays have the variable's type.
-  void upload(std::size_t variable, const HostArray& source) const;
-  void download(std::size_t variable, HostArray& destination) const;
+  /// The arrays are row-major, and have the variable's type.
+  void upload(std::size_t variable, const HostView& source) const;
+  void download(std::size_t variable, const MutableHostView& destination) const;
 
   std::int64_t bytes() const { return bytes_; }
 

@@ -206,6 +206,8 @@ Value emit_combine(ArithBuilder& b, ir::Reduction kind, Type element, Value lhs,
   switch (kind) {
     case ir::Reduction::sum:
       return emit_by_type<arith::AddFOp, arith::AddIOp>(b, element, lhs, rhs);
+    case ir::Reduction::prod:
+      return emit_by_type<arith::MulFOp, arith::MulIOp>(b, element, lhs, rhs);
     case ir::Reduction::max:
       return emit_by_type<arith::MaximumFOp, arith::MaxSIOp, arith::MaxUIOp>(b, element, lhs, rhs);
     case ir::Reduction::min:

@@ -13,6 +13,11 @@ llvm::SmallVector<mlir::Value> inputs_of(mlir::Operation* op) {
   return inputs;
 }
 
+llvm::MutableArrayRef<mlir::Region> control_regions(mlir::Operation* op) {
+  if (mlir::isa<ir::LoopOp, ir::IfOp>(op)) return op->getRegions();
+  return {};
+}
+
 bool only_names_data(mlir::Operation* op) {
   return mlir::isa<ir::ConstantOp, ir::IotaOp, ir::ReadOp, ir::RearrangeOpInterface>(op);
 }
@@ -43,8 +48,8 @@ bool erase_dead_ops(mlir::Block& block) {
     if (mlir::isOpTriviallyDead(&op)) {
       op.erase();
       erased = true;
-    } else if (auto loop = mlir::dyn_cast<ir::LoopOp>(op)) {
-      erased |= erase_dead_ops(*loop.getBody());
+    } else {
+      for (mlir::Region& region : control_regions(&op)) erased |= erase_dead_ops(region.front());
     }
   }
   return erased;
@@ -61,9 +66,18 @@ void erase_dead_graphs(mlir::ModuleOp module) {
 void replace_with_body(mlir::Operation* op, mlir::Block& body) {
   mlir::IRRewriter rewriter(op);
   mlir::Operation* terminator = body.getTerminator();
-  rewriter.inlineBlockBefore(&body, op, op->getOperands());
+  rewriter.inlineBlockBefore(&body, op, op->getOperands().take_front(body.getNumArguments()));
   rewriter.replaceOp(op, terminator->getOperands());
   rewriter.eraseOp(terminator);
+}
+
+void replace_with_narrower(mlir::Operation* op, mlir::Operation* narrow,
+                           const llvm::BitVector& dropped) {
+  for (auto [from, to] : llvm::zip_equal(op->getRegions(), narrow->getRegions())) to.takeBody(from);
+  for (unsigned kept = 0; mlir::OpResult result : op->getResults()) {
+    if (!dropped[result.getResultNumber()]) result.replaceAllUsesWith(narrow->getResult(kept++));
+  }
+  op->erase();
 }
 
 }  // namespace abele::passes

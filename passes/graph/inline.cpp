@@ -3,6 +3,7 @@
 // A graph is measured after its own calls are inlined. Each call therefore grows into a bounded
 // number of ops, however deeply graphs nest.
 
+#include "ir/out_of_line.h"
 #include "passes/graph/dataflow.h"
 #include "passes/passes.h"
 
@@ -32,6 +33,7 @@ void inline_graphs(mlir::ModuleOp module) {
 
   // Callees come first, so a graph's call sites have not been copied when its turn comes.
   for (ir::GraphOp graph : ir::callees_first(programs_of(module), mlir::SymbolTable(module))) {
+    if (graph->hasAttr(ir::kOutOfLineAttr)) continue;
     const llvm::SmallVector<ir::CallOp> calls = call_sites.lookup(graph.getSymNameAttr());
     if (calls.empty() || (calls.size() > 1 && !is_small(graph))) continue;
     for (ir::CallOp call : llvm::drop_end(calls)) {

@@ -12,15 +12,6 @@ namespace {
 /// Rounds are limited to keep the time linear; what they miss costs only speed.
 constexpr int kMaxRounds = 8;
 
-template <typename Range>
-auto without(Range values, const llvm::BitVector& dropped) {
-  llvm::SmallVector<mlir::Value> kept;
-  for (auto [i, value] : llvm::enumerate(values)) {
-    if (!dropped[i]) kept.push_back(value);
-  }
-  return kept;
-}
-
 /// Edits a graph together with all its calls. Each method says whether it changed anything.
 class Interface {
  public:
@@ -68,10 +59,7 @@ class Interface {
       mlir::OpBuilder builder(call);
       auto narrow = ir::CallOp::create(builder, call.getLoc(), graph_.getResultTypes(),
                                        call.getInputs(), call->getAttrs());
-      for (auto [from, to] : llvm::zip(without(call.getResults(), unused), narrow.getResults())) {
-        from.replaceAllUsesWith(to);
-      }
-      std::exchange(call, narrow).erase();
+      replace_with_narrower(std::exchange(call, narrow), narrow, unused);
     }
     return true;
   }

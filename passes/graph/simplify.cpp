@@ -23,9 +23,18 @@ bool drop_idle_write(ir::WriteOp write) {
   return true;
 }
 
+/// No check leads to a constant.
+bool drop_idle_require(ir::RequireOp require) {
+  if (!constant_in(require.getValue())) return false;
+  require.erase();
+  return true;
+}
+
 /// Applies a rule to `op`, if one fits. New ops go just before it.
 bool rewrite(mlir::Operation* op) {
   if (auto loop = mlir::dyn_cast<ir::LoopOp>(op)) return simplify_loop(loop);
+  if (auto branch = mlir::dyn_cast<ir::IfOp>(op)) return simplify_branch(branch);
+  if (auto require = mlir::dyn_cast<ir::RequireOp>(op)) return drop_idle_require(require);
   if (auto write = mlir::dyn_cast<ir::WriteOp>(op)) return drop_idle_write(write);
   if (op->getNumResults() != 1) return false;
 
@@ -42,7 +51,7 @@ bool sweep(mlir::Block& block) {
   // The last op that no rule fits. Going on from there also visits the ops that a rule has made.
   mlir::Operation* settled = nullptr;
   while (mlir::Operation* op = settled != nullptr ? settled->getNextNode() : &block.front()) {
-    if (auto loop = mlir::dyn_cast<ir::LoopOp>(op)) changed |= sweep(*loop.getBody());
+    for (mlir::Region& region : control_regions(op)) changed |= sweep(region.front());
     if (rewrite(op)) {
       changed = true;
     } else {

@@ -9,8 +9,11 @@ namespace abele::passes {
 namespace {
 
 bool remove_short_loop(ir::LoopOp loop) {
-  if (loop.getCount() > 1) return false;
-  if (loop.getCount() == 1) {
+  const bool is_guarded = loop.getGuarded();
+  if (is_guarded ? known_truth(loop.getInitial().front()) != false : loop.getCount() > 1) {
+    return false;
+  }
+  if (!is_guarded && loop.getCount() == 1) {
     replace_with_body(loop, *loop.getBody());
   } else {
     loop.replaceAllUsesWith(loop.getInitial());
@@ -38,6 +41,7 @@ bool forward_unchanged_values(ir::LoopOp loop) {
 llvm::BitVector find_needless_values(ir::LoopOp loop) {
   mlir::Block* body = loop.getBody();
   llvm::SetVector<mlir::Value> needed;
+  if (loop.getGuarded()) needed.insert(body->getArgument(0));
   for (const mlir::OpResult result : loop.getResults()) {
     if (!result.use_empty()) needed.insert(body->getArgument(result.getResultNumber()));
   }
@@ -76,12 +80,21 @@ bool drop_needless_values(ir::LoopOp loop) {
   mlir::OpBuilder builder(loop);
   auto narrow = ir::LoopOp::create(builder, loop.getLoc(), static_cast<int64_t>(loop.getCount()),
                                    loop.getInitial());
-  narrow.getRegion().takeBody(loop.getRegion());
-  for (unsigned kept = 0; mlir::OpResult result : loop.getResults()) {
-    if (!needless[result.getResultNumber()]) result.replaceAllUsesWith(narrow.getResult(kept++));
-  }
-  loop.erase();
+  narrow.setGuarded(loop.getGuarded());
+  replace_with_narrower(loop, narrow, needless);
   return true;
+}
+
+/// Whether running `op` needlessly could show, as a fault or as a run that never ends.
+bool may_go_wrong(mlir::Operation* op) {
+  const auto visit = [](mlir::Operation* inner) {
+    auto loop = mlir::dyn_cast<ir::LoopOp>(inner);
+    const bool is_risky =
+        mlir::isa<ir::CheckIndexOp, ir::CallOp, ir::CompositeOpInterface>(inner) ||
+        (loop && loop.getGuarded());
+    return is_risky ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+  };
+  return op->walk(visit).wasInterrupted();
 }
 
 /// Moves out the work that is the same on every trip. A free op moves only along with a user: on
@@ -93,7 +106,9 @@ bool hoist_invariant_ops(ir::LoopOp loop) {
     return value.getParentBlock() != body || invariant.contains(value.getDefiningOp());
   };
   for (mlir::Operation& op : body->without_terminator()) {
-    if (llvm::all_of(inputs_of(&op), is_invariant) && mlir::isMemoryEffectFree(&op)) {
+    // A guarded loop may make no trip.
+    if (llvm::all_of(inputs_of(&op), is_invariant) && mlir::isMemoryEffectFree(&op) &&
+        !(loop.getGuarded() && may_go_wrong(&op))) {
       invariant.insert(&op);
     }
   }

@@ -221,6 +221,9 @@ Value simplify(ir::Builder& b, ir::ReduceOp op) {
   if (auto transpose = input.getDefiningOp<ir::TransposeOp>())
     return reduce_transpose(b, transpose, op);
 
+  // Two stages would round twice, so this waits until the terms have been widened.
+  if (ir::is_narrow_float(ir::element_of(op))) return nullptr;
+
   const Axes kept = long_axes(ir::other_axes(op.getAxes(), ir::rank_of(input)), shape);
   for (const int64_t gap : llvm::reverse(kept)) {
     if (gap < reduced.front() || gap > reduced.back()) continue;
@@ -262,7 +265,8 @@ Value simplify_value(ir::Builder& b, mlir::Operation* op) {
   return llvm::TypeSwitch<mlir::Operation*, Value>(op)
       .Case<ir::ElementwiseOpInterface, ir::ReshapeOp, ir::TransposeOp, ir::BroadcastOp,
             ir::ReduceOp, ir::DotOp>([&](auto typed) { return simplify(b, typed); })
-      .Default(Value());
+      .Case([](ir::PrintGradientOp print) -> Value { return print.getInput(); })
+      .Default([&](mlir::Operation* other) { return simplify_indexed(b, other); });
 }
 
 }  // namespace abele::passes

@@ -10,7 +10,8 @@ namespace abele::passes {
 Buffers::Buffers(const Lifetimes& lifetimes) : lifetimes_(lifetimes) {
   for (const Lifetime& lifetime : lifetimes.all()) {
     owners_.push_back(buffers_.size());
-    buffers_.push_back({.tenants = {{lifetime.start, &lifetime}}});
+    Buffer& buffer = buffers_.emplace_back();
+    for (const Span& span : lifetime.spans) buffer.tenants[span.start] = {span, lifetime.value};
   }
 }
 
@@ -19,8 +20,8 @@ void Buffers::merge(mlir::Value a, mlir::Value b) {
   if (of(a).tenants.size() < of(b).tenants.size()) std::swap(a, b);
   Buffer& large = of(a);
   Buffer& small = of(b);
-  for (const Lifetime* tenant : llvm::make_second_range(small.tenants)) {
-    owners_[lifetimes_.number_of(tenant->value)] = owners_[lifetimes_.number_of(a)];
+  for (const Tenant& tenant : llvm::make_second_range(small.tenants)) {
+    owners_[lifetimes_.number_of(tenant.value)] = owners_[lifetimes_.number_of(a)];
   }
   large.tenants.merge(small.tenants);
   if (small.place) large.place = small.place;
@@ -39,21 +40,22 @@ bool Buffers::can_share(const Buffer& a, const Buffer& b) const {
   }
   const auto& few = a.tenants.size() < b.tenants.size() ? a.tenants : b.tenants;
   const auto& many = &few == &a.tenants ? b.tenants : a.tenants;
-  return llvm::all_of(llvm::make_second_range(few), [&](const Lifetime* tenant) {
-    const auto next = many.lower_bound(tenant->start);
-    return (next == many.end() || can_follow(*tenant, *next->second)) &&
-           (next == many.begin() || can_follow(*std::prev(next)->second, *tenant));
+  return llvm::all_of(llvm::make_second_range(few), [&](const Tenant& tenant) {
+    const auto next = many.lower_bound(tenant.start);
+    return (next == many.end() || can_follow(tenant, next->second)) &&
+           (next == many.begin() || can_follow(std::prev(next)->second, tenant));
   });
 }
 
-bool Buffers::can_follow(const Lifetime& first, const Lifetime& second) const {
+bool Buffers::can_follow(const Tenant& first, const Tenant& second) const {
   if (first.end >= second.start) return false;
   if (step_at(first.end) < step_at(second.start)) return true;
 
-  // One op reads the first and writes the second. A copy onto itself is no copy at all.
+  // One op reads the first and writes the second. A copy onto itself is no copy at all, and a
+  // `yield` moves nothing.
   mlir::Operation* op = lifetimes_.steps()[step_at(second.start)];
   auto fusion = mlir::dyn_cast<ir::FusionOp>(op);
-  if (!fusion) return mlir::isa<ir::CopyOp>(op);
+  if (!fusion) return mlir::isa<ir::CopyOp, ir::YieldOp>(op);
 
   const unsigned output = mlir::cast<mlir::OpResult>(second.value).getResultNumber();
   return llvm::all_of(fusion->getOpOperands(), [&](mlir::OpOperand& input) {

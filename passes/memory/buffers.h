@@ -8,17 +8,22 @@
 
 namespace abele::passes {
 
+/// A value, for one span of its lifetime.
+struct Tenant : Span {
+  mlir::Value value;
+};
+
 /// Memory that values of one size occupy in turn.
 struct Buffer {
   /// By their starts. No two overlap, unless the buffer is read-only.
-  std::map<Time, const Lifetime*> tenants;
+  std::map<Time, Tenant> tenants;
   /// Null until it is pinned to a slot or a variable, or given a place in the frame.
   ir::BufferAttr place;
   bool is_read_only = false;
 
-  Time start() const { return tenants.begin()->second->start; }
-  Time end() const { return tenants.rbegin()->second->end; }
-  int64_t bytes() const { return ir::bytes_of(tenants.begin()->second->value); }
+  Time start() const { return tenants.begin()->second.start; }
+  Time end() const { return tenants.rbegin()->second.end; }
+  int64_t bytes() const { return ir::bytes_of(tenants.begin()->second.value); }
 };
 
 /// Starts with a buffer for each lifetime, and merges them.
@@ -38,7 +43,7 @@ class Buffers {
 
  private:
   bool can_share(const Buffer& a, const Buffer& b) const;
-  bool can_follow(const Lifetime& first, const Lifetime& second) const;
+  bool can_follow(const Tenant& first, const Tenant& second) const;
 
   const Lifetimes& lifetimes_;
   std::vector<Buffer> buffers_;

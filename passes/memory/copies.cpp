@@ -1,5 +1,6 @@
 #include "passes/memory/copies.h"
 
+#include "passes/fusion/in_place.h"
 #include "passes/graph/dataflow.h"
 
 namespace abele::passes {
@@ -29,6 +30,10 @@ void copy_block_results(mlir::Block& block) {
 mlir::OpOperand* tied_operand(mlir::OpResult result, const mlir::SymbolTable& symbols) {
   mlir::Operation* op = result.getOwner();
   if (mlir::isa<ir::LoopOp>(op)) return &op->getOpOperand(result.getResultNumber());
+  if (auto fusion = mlir::dyn_cast<ir::FusionOp>(op)) {
+    const auto input = result.getResultNumber() == 0 ? destination_of(fusion) : std::nullopt;
+    return input ? &op->getOpOperand(*input) : nullptr;
+  }
   if (!mlir::isa<ir::CallOp>(op)) return nullptr;
   auto callee = symbols.lookup<ir::GraphOp>(ir::callee_of(op));
   const auto input = updated_input(callee, result.getResultNumber());
@@ -40,8 +45,9 @@ void insert_copies(ir::GraphOp graph, const mlir::SymbolTable& symbols) {
     for (const mlir::OpResult result : op->getResults()) {
       if (mlir::OpOperand* tied = tied_operand(result, symbols)) copy_before(op, *tied);
     }
-    if (mlir::isa<ir::GraphOp, ir::LoopOp>(op)) copy_block_results(op->getRegion(0).front());
+    for (mlir::Region& region : control_regions(op)) copy_block_results(region.front());
   });
+  copy_block_results(graph.getBlock());
 }
 
 }  // namespace abele::passes

@@ -119,10 +119,13 @@ class Planner {
         }
       }
     }
-    for (ir::LoopOp loop : ops<ir::LoopOp>()) {
-      for (const auto [result, carried, next] : llvm::zip(
-               loop.getResults(), loop.getBody()->getArguments(), loop.getYield().getValues())) {
+    for (ir::YieldOp yield : ops<ir::YieldOp>()) {
+      const mlir::ValueRange results = yield->getParentOp()->getResults();
+      // A branch has no arguments.
+      for (const auto [result, carried] : llvm::zip(results, yield->getBlock()->getArguments())) {
         buffers_.merge(result, carried);
+      }
+      for (const auto [result, next] : llvm::zip_equal(results, yield.getValues())) {
         buffers_.merge(result, next);
       }
     }

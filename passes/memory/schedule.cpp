@@ -14,10 +14,13 @@
 namespace abele::passes {
 namespace {
 
+/// For the result of an `if`, the value whose memory it would like to take.
+using Replacements = llvm::DenseMap<mlir::Value, mlir::Value>;
+
 class Scheduler {
  public:
-  Scheduler(mlir::Block& block, const mlir::SymbolTable& symbols)
-      : block_(block), symbols_(symbols) {}
+  Scheduler(mlir::Block& block, const mlir::SymbolTable& symbols, Replacements& replacements)
+      : block_(block), symbols_(symbols), replacements_(replacements) {}
 
   void run() {
     for (mlir::Operation& op : block_.without_terminator()) add(&op);
@@ -94,12 +97,18 @@ class Scheduler {
         wish_to_replace(old, write.getValue());
       }
     }
-    auto graph = mlir::dyn_cast<ir::GraphOp>(block_.getParentOp());
     for (const auto [i, value] : llvm::enumerate(block_.getTerminator()->getOperands())) {
-      if (const auto input = graph ? updated_input(graph, i) : std::optional<unsigned>(i)) {
-        wish_to_replace(block_.getArgument(*input), value);
-      }
+      if (const mlir::Value old = replaced_by_result(i)) wish_to_replace(old, value);
     }
+  }
+
+  /// The value whose memory a result of the block should take, or null.
+  mlir::Value replaced_by_result(unsigned result) const {
+    mlir::Operation* parent = block_.getParentOp();
+    if (mlir::isa<ir::IfOp>(parent)) return replacements_.lookup(parent->getResult(result));
+    auto graph = mlir::dyn_cast<ir::GraphOp>(parent);
+    const auto input = graph ? updated_input(graph, result) : std::optional(result);
+    return input ? block_.getArgument(*input) : mlir::Value();
   }
 
   /// Notes the first op that writes to the memory of `old`, if `value` is to end up there.
@@ -110,6 +119,7 @@ class Scheduler {
       if (!producer) return;
       mlir::OpOperand* tied = tied_operand(mlir::cast<mlir::OpResult>(value), symbols_);
       overwriters_[old] = *producer;
+      if (value.getDefiningOp<ir::IfOp>()) replacements_[value] = old;
       if (tied == nullptr) return;
       value = storage_of(tied->get());
     }
@@ -158,6 +168,7 @@ class Scheduler {
 
   mlir::Block& block_;
   const mlir::SymbolTable& symbols_;
+  Replacements& replacements_;
 
   /// In the block's old order.
   std::vector<Node> nodes_;
@@ -185,9 +196,12 @@ struct SchedulePass : mlir::PassWrapper<SchedulePass, mlir::OperationPass<mlir::
   }
   void runOnOperation() override {
     const mlir::SymbolTable symbols(getOperation());
-    getOperation().walk([&](mlir::Operation* op) {
-      if (mlir::isa<ir::GraphOp, ir::LoopOp>(op))
-        Scheduler(op->getRegion(0).front(), symbols).run();
+    Replacements replacements;
+    // Outer blocks come first, to tell the branches in them what their results replace.
+    getOperation().walk<mlir::WalkOrder::PreOrder>([&](mlir::Block* block) {
+      if (mlir::isa<ir::GraphOp, ir::LoopOp, ir::IfOp>(block->getParentOp())) {
+        Scheduler(*block, symbols, replacements).run();
+      }
     });
   }
 };

@@ -7,7 +7,7 @@
 
 #include "runtime/cpu/code_unit.h"
 #include "runtime/cpu/features.h"
-#include "runtime/cpu/library_matmuls.h"
+#include "runtime/cpu/library_calls.h"
 #include "runtime/cpu/memory.h"
 #include "runtime/cpu/team.h"
 #include "runtime/format/kernel_abi.h"
@@ -22,7 +22,7 @@ class CpuQueue final : public Queue {
         scratch_stride_(round_up(executable.scratch_bytes, abi::kAlignment)),
         scratch_(map_memory(scratch_stride_ * team_.size())),
         contexts_(team_.size()),
-        matmuls_(executable.matmul_shapes, team_) {
+        library_(executable.library_shapes, team_) {
     for (int thread = 0; thread < team_.size(); ++thread) {
       contexts_[thread].scratch = scratch_.get() + thread * scratch_stride_;
     }
@@ -48,11 +48,11 @@ class CpuQueue final : public Queue {
     return fault;
   }
 
-  void matmul(std::size_t shape, const void* lhs, const void* rhs, void* result) override {
-    matmuls_.run(shape, lhs, rhs, result);
+  void call_library(std::size_t shape, const void* lhs, const void* rhs, void* result) override {
+    library_.run(shape, lhs, rhs, result);
   }
 
-  std::int64_t bytes() const override { return scratch_stride_ * team_.size() + matmuls_.bytes(); }
+  std::int64_t bytes() const override { return scratch_stride_ * team_.size() + library_.bytes(); }
 
  private:
   /// Has a cache line to itself.
@@ -62,7 +62,7 @@ class CpuQueue final : public Queue {
   std::int64_t scratch_stride_;
   Memory scratch_;
   std::vector<ThreadContext> contexts_;
-  LibraryMatmuls matmuls_;
+  LibraryCalls library_;
 };
 
 class CpuDevice final : public Device {

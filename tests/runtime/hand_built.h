@@ -159,6 +159,7 @@ struct Loaded {
   /// Takes an array for each stream, in order.
   void run(const std::vector<HostView>& arrays) {
     std::vector<runtime::StreamArgument> arguments;
+    arguments.reserve(arrays.size());
     for (std::uint32_t i = 0; i < arrays.size(); ++i) arguments.push_back({i, &arrays[i]});
     runtime::Transfers transfers(executable.signature, 0, arguments);
     const std::stop_token token;

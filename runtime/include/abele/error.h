@@ -36,6 +36,12 @@ class ABELE_API RuntimeError : public Error {
   using Error::Error;
 };
 
+/// A float8 op met a `log2_scale` outside [-32, 32) during a run.
+class ABELE_API ScaleError : public RuntimeError {
+ public:
+  using RuntimeError::RuntimeError;
+};
+
 /// Memory could not be allocated.
 class ABELE_API MemoryError : public Error {
  public:

@@ -6,17 +6,18 @@
 #include <span>
 #include <vector>
 
-#include "runtime/cpu/matmul_plugin.h"
+#include "runtime/cpu/plugin.h"
 #include "runtime/cpu/team.h"
 #include "runtime/device.h"
 
 namespace abele::runtime::cpu {
 
-/// The matmuls that one queue leaves to oneDNN. The plug-in is loaded only if there are any.
-class LibraryMatmuls {
+/// The matmuls and convolutions that one queue leaves to oneDNN. The plug-in is loaded only if
+/// there are any.
+class LibraryCalls {
  public:
   /// Both must outlive it.
-  LibraryMatmuls(std::span<const MatmulShape> shapes, const Team& team);
+  LibraryCalls(std::span<const LibraryShape> shapes, const Team& team);
 
   void run(std::size_t shape, const void* lhs, const void* rhs, void* result);
 
@@ -25,11 +26,11 @@ class LibraryMatmuls {
  private:
   void prepare_for(int threads);
 
-  std::span<const MatmulShape> shapes_;
+  std::span<const LibraryShape> shapes_;
   const Team& team_;
   int prepared_threads_ = 0;
   /// Null for a shape with nothing to multiply.
-  std::vector<std::unique_ptr<PreparedMatmul>> prepared_;
+  std::vector<std::unique_ptr<PreparedCall>> prepared_;
   std::int64_t scratch_bytes_ = 0;
   Memory scratch_;
 };

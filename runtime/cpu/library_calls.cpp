@@ -1,4 +1,4 @@
-#include "runtime/cpu/library_matmuls.h"
+#include "runtime/cpu/library_calls.h"
 
 #include <algorithm>
 #include <array>
@@ -30,58 +30,71 @@ std::string runtime_folder() {
 // It is never unloaded: oneDNN keeps thread-local state.
 auto* load_plugin() {
   void* plugin = dlopen((runtime_folder() + "/libabele_onednn.so").c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = plugin != nullptr ? dlsym(plugin, "abele_prepare_matmul") : nullptr;
+  void* entry = plugin != nullptr ? dlsym(plugin, "abele_prepare_call") : nullptr;
   if (entry == nullptr) fail<RuntimeError>("this program needs the oneDNN plug-in: ", dlerror());
-  return reinterpret_cast<decltype(abele_prepare_matmul)*>(entry);
+  return reinterpret_cast<decltype(abele_prepare_call)*>(entry);
+}
+
+std::string describe(const MatmulShape& shape) {
+  return "a matmul of " + to_string({shape.batch, shape.m, shape.k}) + " by " +
+         to_string({shape.batch, shape.k, shape.n});
+}
+
+std::string describe(const ConvolutionShape& shape) {
+  return "a convolution of " + to_string(shape.input) + " by " + to_string(shape.weights);
 }
 
 template <typename Call>
-void call_plugin(const MatmulShape& shape, const Call& call) {
+void call_plugin(const LibraryShape& shape, const Call& call) {
   try {
     call();
   } catch (const std::exception& error) {
-    fail<RuntimeError>("matmul: oneDNN failed on ", to_string({shape.batch, shape.m, shape.k}),
-                       " times ", to_string({shape.batch, shape.k, shape.n}), ": ", error.what());
+    fail<RuntimeError>("oneDNN failed on ",
+                       std::visit([](const auto& kind) { return describe(kind); }, shape), ": ",
+                       error.what());
   }
 }
 
-std::unique_ptr<PreparedMatmul> prepare(const MatmulShape& shape) {
-  if (std::min({shape.batch, shape.m, shape.n, shape.k}) == 0) return nullptr;
-  static auto* const prepare_matmul = load_plugin();
-  std::unique_ptr<PreparedMatmul> prepared;
-  call_plugin(shape, [&] { prepare_matmul(shape, prepared); });
+std::unique_ptr<PreparedCall> prepare(const LibraryShape& shape) {
+  const auto* matmul = std::get_if<MatmulShape>(&shape);
+  if (matmul != nullptr && std::min({matmul->batch, matmul->m, matmul->n, matmul->k}) == 0) {
+    return nullptr;
+  }
+  static auto* const prepare_call = load_plugin();
+  std::unique_ptr<PreparedCall> prepared;
+  call_plugin(shape, [&] { prepare_call(shape, prepared); });
   return prepared;
 }
 
 }  // namespace
 
-LibraryMatmuls::LibraryMatmuls(std::span<const MatmulShape> shapes, const Team& team)
+LibraryCalls::LibraryCalls(std::span<const LibraryShape> shapes, const Team& team)
     : shapes_(shapes), team_(team), prepared_(shapes.size()) {
   if (!shapes.empty()) prepare_for(team.size());
 }
 
-void LibraryMatmuls::run(std::size_t shape, const void* lhs, const void* rhs, void* result) {
-  const MatmulShape& sizes = shapes_[shape];
+void LibraryCalls::run(std::size_t shape, const void* lhs, const void* rhs, void* result) {
   // The grant depends on where the caller is, so it is asked for each time. That takes a
-  // microsecond or two, and only large matmuls come here.
+  // microsecond or two, and only large matmuls and convolutions come here.
   const int threads = team_.granted();
   if (threads != prepared_threads_) prepare_for(threads);
   if (!prepared_[shape]) {
+    const auto& sizes = std::get<MatmulShape>(shapes_[shape]);
     std::fill_n(static_cast<float*>(result), sizes.batch * sizes.m * sizes.n, 0.0F);
     return;
   }
   const LibraryThreads offered(threads);
-  call_plugin(sizes, [&] { prepared_[shape]->run(lhs, rhs, result, scratch_.get()); });
+  call_plugin(shapes_[shape], [&] { prepared_[shape]->run(lhs, rhs, result, scratch_.get()); });
 }
 
-void LibraryMatmuls::prepare_for(int threads) {
+void LibraryCalls::prepare_for(int threads) {
   const LibraryThreads offered(threads);
   // A failure below must not leave a mixture that counts as prepared.
   prepared_threads_ = 0;
   scratch_bytes_ = 0;
   std::ranges::transform(shapes_, prepared_.begin(), prepare);
-  for (const auto& matmul : prepared_) {
-    if (matmul) scratch_bytes_ = std::max(scratch_bytes_, matmul->scratch_bytes());
+  for (const auto& call : prepared_) {
+    if (call) scratch_bytes_ = std::max(scratch_bytes_, call->scratch_bytes());
   }
   scratch_ = map_memory(scratch_bytes_);
   prepared_threads_ = threads;
