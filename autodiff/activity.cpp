@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "autodiff/custom_gradient.h"
 #include "ir/functionalise.h"
 
 namespace abele::autodiff {
@@ -9,19 +10,15 @@ namespace {
 
 bool is_real(mlir::Value value) { return ir::is_float(ir::element_of(value)); }
 
-/// Gives `to` the sources of `from` too, and says whether any was new.
-bool inherit(Dependences::Sources& sources, mlir::Value to, mlir::Value from) {
-  const llvm::BitVector inherited = sources.lookup(from);
-  llvm::BitVector& own = sources[to];
-  const unsigned before = own.count();
-  own |= inherited;
-  return own.count() != before;
-}
-
 }  // namespace
 
 ir::GraphOp Dependences::callee_of(ir::CallOp call) const {
   return symbols_.lookup<ir::GraphOp>(ir::callee_of(call));
+}
+
+std::optional<GradientGraph> Dependences::given_for(ir::GraphOp graph) const {
+  if (const GradientGraph* given = given_.lookup(graph)) return *given;
+  return custom_gradient_of(graph, symbols_);
 }
 
 Dependences::Sources Dependences::sources_in(ir::GraphOp graph) {
@@ -34,9 +31,33 @@ Dependences::Sources Dependences::sources_in(ir::GraphOp graph) {
   return sources;
 }
 
+llvm::SmallVector<mlir::Value> Dependences::values_behind(mlir::Value value) {
+  if (!is_real(value)) return {};
+  if (const auto argument = mlir::dyn_cast<mlir::BlockArgument>(value)) {
+    auto loop = mlir::dyn_cast<ir::LoopOp>(argument.getOwner()->getParentOp());
+    if (!loop) return {};
+    const unsigned slot = argument.getArgNumber();
+    return {loop.getOperand(slot), loop.getYield().getOperand(slot)};
+  }
+  const auto result = mlir::cast<mlir::OpResult>(value);
+  mlir::Operation* op = result.getOwner();
+  const unsigned slot = result.getResultNumber();
+  if (auto loop = mlir::dyn_cast<ir::LoopOp>(op)) return {loop.getBody()->getArgument(slot)};
+  llvm::SmallVector<mlir::Value> behind;
+  if (mlir::isa<ir::IfOp>(op)) {
+    for (mlir::Region& branch : op->getRegions()) {
+      behind.push_back(branch.front().getTerminator()->getOperand(slot));
+    }
+  } else {
+    for (const unsigned operand : operands_behind(result))
+      behind.push_back(op->getOperand(operand));
+  }
+  return behind;
+}
+
 llvm::SmallVector<unsigned> Dependences::operands_behind(mlir::OpResult result) {
   mlir::Operation* op = result.getOwner();
-  if (!is_real(result) || mlir::isa<ir::DetachOp>(op)) return {};
+  if (!is_real(result) || mlir::isa<ir::DetachOp, ir::FloorOp, ir::RoundOp>(op)) return {};
   auto call = mlir::dyn_cast<ir::CallOp>(op);
   if (!call) return llvm::to_vector(llvm::seq(op->getNumOperands()));
 
@@ -64,7 +85,7 @@ const Dependences::Summary& Dependences::summary_of(ir::GraphOp graph) {
     list.emplace_back(sources.lookup(value)).resize(graph.getNumArguments());
   }
   // The user's gradient may flow where the true one does not, as in a straight-through estimator.
-  if (const GradientGraph* given = given_.lookup(graph)) {
+  if (const std::optional<GradientGraph> given = given_for(graph)) {
     for (const Argument& argument : given->arguments) {
       if (argument.kind != Argument::Kind::output_gradient) continue;
       for (const unsigned input : given->required) summary.outputs[argument.position].set(input);
@@ -73,71 +94,84 @@ const Dependences::Summary& Dependences::summary_of(ir::GraphOp graph) {
   return summaries_[graph] = std::move(summary);
 }
 
+/// Gives each value the sources of those behind it, and says whether any was new.
+bool Dependences::inherit(mlir::ValueRange values, Sources& sources) {
+  bool grew = false;
+  for (const mlir::Value value : values) {
+    llvm::BitVector own = sources.lookup(value);
+    const unsigned before = own.count();
+    for (const mlir::Value behind : values_behind(value)) own |= sources.lookup(behind);
+    grew |= own.count() != before;
+    sources[value] = std::move(own);
+  }
+  return grew;
+}
+
 void Dependences::propagate(mlir::Block& block, Sources& sources) {
   for (mlir::Operation& op : block) {
-    if (auto loop = mlir::dyn_cast<ir::LoopOp>(op)) {
-      propagate(loop, sources);
-      continue;
+    for (mlir::Region& region : op.getRegions()) {
+      do {
+        propagate(region.front(), sources);
+      } while (inherit(region.getArguments(), sources));
     }
-    for (const mlir::OpResult result : op.getResults()) {
-      for (const unsigned operand : operands_behind(result)) {
-        inherit(sources, result, op.getOperand(operand));
-      }
-    }
+    inherit(op.getResults(), sources);
   }
 }
 
-void Dependences::propagate(ir::LoopOp loop, Sources& sources) {
-  const auto inherit_each = [&](mlir::ValueRange targets, mlir::ValueRange values) {
-    bool grew = false;
-    for (const auto [to, from] : llvm::zip_equal(targets, values)) {
-      grew |= inherit(sources, to, from);
-    }
-    return grew;
-  };
-  mlir::Block& body = loop.getRegion().front();
-  inherit_each(body.getArguments(), loop.getInitial());
-  do {
-    propagate(body, sources);
-  } while (inherit_each(body.getArguments(), loop.getYield().getValues()));
-  inherit_each(loop.getResults(), body.getArguments());
+Activity::Activity(ir::GraphOp graph, const Request& request, Dependences& dependences)
+    : dependences_(dependences), judged_(llvm::from_range, graph.getArguments()) {
+  for (const unsigned position : request.required) {
+    if (is_real(graph.getArgument(position))) active_.insert(graph.getArgument(position));
+  }
+  for (const unsigned output : request.provided) provide(graph.getReturn().getOperand(output));
 }
 
-Activity::Activity(ir::GraphOp graph, const Request& request, Dependences& dependences) {
-  llvm::BitVector required(graph.getNumArguments());
-  for (const unsigned input : request.required) required.set(input);
-  const Dependences::Sources sources = dependences.sources_in(graph);
-  const auto activate_if_varied = [&](mlir::Value value) {
-    const auto found = sources.find(value);
-    const bool varies = found != sources.end() && found->second.anyCommon(required);
-    if (varies) active_.insert(value);
-    return varies;
-  };
+// Searches back to values that are judged already, then forward from those that are active.
+void Activity::provide(mlir::Value value) {
+  llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value, 2>> ahead;
+  llvm::SmallVector<mlir::Value> pending;
+  llvm::SmallVector<mlir::Value> varied;
+  if (judged_.insert(value).second) pending.push_back(value);
+  while (!pending.empty()) {
+    const mlir::Value next = pending.pop_back_val();
+    for (const mlir::Value behind : dependences_.values_behind(next)) {
+      ahead[behind].push_back(next);
+      if (is_active(behind)) varied.push_back(next);
+      if (judged_.insert(behind).second) pending.push_back(behind);
+    }
+  }
+  while (!varied.empty()) {
+    const mlir::Value next = varied.pop_back_val();
+    if (active_.insert(next).second) varied.append(ahead[next]);
+  }
+}
 
-  for (const unsigned output : request.provided) {
-    activate_if_varied(graph.getReturn().getOperand(output));
-  }
-  for (mlir::Operation& op : llvm::reverse(graph.getBlock())) {
-    if (mlir::isa<ir::LoopOp>(op) || !is_active(&op)) continue;
-    std::vector<unsigned> results;
-    llvm::BitVector operands(op.getNumOperands());
-    for (const mlir::OpResult result : op.getResults()) {
-      if (!active_.contains(result)) continue;
-      results.push_back(result.getResultNumber());
-      for (const unsigned operand : dependences.operands_behind(result)) {
-        if (activate_if_varied(op.getOperand(operand))) operands.set(operand);
-      }
-    }
-    if (auto call = mlir::dyn_cast<ir::CallOp>(op)) {
-      requests_[call] = {.graph = dependences.callee_of(call),
-                         .provided = std::move(results),
-                         .required = {operands.set_bits_begin(), operands.set_bits_end()}};
-    }
-  }
+void Activity::substitute(mlir::Value value, mlir::Value original) {
+  judged_.insert(value);
+  if (is_active(original)) active_.insert(value);
 }
 
 bool Activity::is_active(mlir::Operation* op) const {
-  return llvm::any_of(op->getResults(), [&](mlir::Value value) { return active_.contains(value); });
+  return llvm::any_of(op->getResults(), [&](mlir::Value value) { return is_active(value); });
+}
+
+Request Activity::request_of(ir::CallOp call) const {
+  Request request{.graph = dependences_.callee_of(call)};
+  llvm::BitVector operands(call.getNumOperands());
+  for (const mlir::OpResult result : call.getResults()) {
+    if (!is_active(result)) continue;
+    request.provided.push_back(result.getResultNumber());
+    for (const unsigned operand : dependences_.operands_behind(result)) {
+      if (is_active(call.getOperand(operand))) operands.set(operand);
+    }
+  }
+  request.required.assign(operands.set_bits_begin(), operands.set_bits_end());
+  return request;
+}
+
+bool Activity::passes_through_update(ir::CallOp call) const {
+  return llvm::any_of(call.getResults().drop_front(dependences_.callee_of(call).getNumResults()),
+                      [&](mlir::Value update) { return is_active(update); });
 }
 
 }  // namespace abele::autodiff

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "autodiff/differentiate.h"
@@ -24,9 +25,13 @@ class Dependences {
       : symbols_(symbols), given_(given) {}
 
   Sources sources_in(ir::GraphOp graph);
-  /// The operands to which the gradient of `result`, which no loop made, can flow.
+  /// The values to which the gradient of `value` flows directly.
+  llvm::SmallVector<mlir::Value> values_behind(mlir::Value value);
+  /// The same as operand numbers, for a result of an op without regions.
   llvm::SmallVector<unsigned> operands_behind(mlir::OpResult result);
   ir::GraphOp callee_of(ir::CallOp call) const;
+  /// The user's gradient of `graph`: the one that was given, or else its custom one.
+  std::optional<GradientGraph> given_for(ir::GraphOp graph) const;
 
  private:
   /// The sources of a graph's results. They are kept apart because outputs may be appended.
@@ -37,7 +42,7 @@ class Dependences {
 
   const Summary& summary_of(ir::GraphOp graph);
   void propagate(mlir::Block& block, Sources& sources);
-  void propagate(ir::LoopOp loop, Sources& sources);
+  bool inherit(mlir::ValueRange values, Sources& sources);
 
   const mlir::SymbolTable& symbols_;
   const GivenGradients& given_;
@@ -45,18 +50,26 @@ class Dependences {
 };
 
 /// The values of a functional graph that depend on a required input and reach a provided output.
-/// It stops at a loop, whose own results are the last that it marks.
 class Activity {
  public:
   Activity(ir::GraphOp graph, const Request& request, Dependences& dependences);
 
+  /// Also counts `value`, which may be new, as one whose gradient is provided.
+  void provide(mlir::Value value);
+  /// Makes a new value active or not as `original` is, whatever computes it.
+  void substitute(mlir::Value value, mlir::Value original);
+
+  bool is_active(mlir::Value value) const { return active_.contains(value); }
   bool is_active(mlir::Operation* op) const;
-  /// What an active call needs of its callee.
-  Request request_of(ir::CallOp call) const { return requests_.at(call); }
+  /// What an active call needs of its callee. Positions past its outputs are its updates.
+  Request request_of(ir::CallOp call) const;
+  /// Whether the gradient passes through a write that `call` makes to a by-reference input.
+  bool passes_through_update(ir::CallOp call) const;
 
  private:
+  Dependences& dependences_;
+  llvm::DenseSet<mlir::Value> judged_;
   llvm::DenseSet<mlir::Value> active_;
-  llvm::DenseMap<mlir::Operation*, Request> requests_;
 };
 
 }  // namespace abele::autodiff

@@ -2,12 +2,14 @@
 
 #include <map>
 #include <set>
-#include <string>
 #include <tuple>
 #include <utility>
 
 #include "autodiff/activity.h"
+#include "autodiff/custom_gradient.h"
 #include "autodiff/extract.h"
+#include "autodiff/liveness.h"
+#include "autodiff/refuse.h"
 #include "autodiff/reverse_sweep.h"
 #include "ir/functionalise.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -21,18 +23,18 @@ RequestKey key_of(Request request) {
   return {request.graph, std::move(request.provided), std::move(request.required)};
 }
 
-absl::Status refuse(absl::StatusCode code, mlir::Operation* op, const std::string& reason) {
-  const std::string line = ir::describe(op->getLoc());
-  return {code, "autodiff: " + reason + (line.empty() ? "" : " (" + line + ")")};
-}
-
 /// A given gradient graph may do more than `call` needs, but not less.
 absl::Status check_covers(const GradientGraph& given, const Request& needed, ir::CallOp call) {
   const auto lacks = [&](llvm::StringRef what, unsigned position) {
-    return refuse(absl::StatusCode::kInvalidArgument, call,
+    return refuse(call,
                   llvm::formatv("the gradient graph given for '{0}' {1} {2}, which this call needs",
                                 call.getCallee(), what, position));
   };
+  if (needed.provided.back() >= ir::GraphOp(needed.graph).getNumResults()) {
+    return refuse(call, llvm::formatv("the gradient passes through a by-reference write of '{0}', "
+                                      "for which a given gradient graph has no input",
+                                      call.getCallee()));
+  }
   llvm::DenseSet<unsigned> provided;
   for (const Argument& argument : given.arguments) {
     if (argument.kind == Argument::Kind::output_gradient) provided.insert(argument.position);
@@ -42,9 +44,28 @@ absl::Status check_covers(const GradientGraph& given, const Request& needed, ir:
   }
   const llvm::DenseSet<unsigned> required(llvm::from_range, given.required);
   for (const unsigned input : needed.required) {
-    if (!required.contains(input)) return lacks("gives no gradient for input", input);
+    if (required.contains(input)) continue;
+    if (!has_custom_gradient(needed.graph)) return lacks("gives no gradient for input", input);
+    return refuse(call, llvm::formatv("the gradient flows to a tensor that '{0}' captures, but its "
+                                      "custom gradient covers only arguments; pass the tensor as "
+                                      "one, or detach it",
+                                      call.getCallee()));
   }
   return absl::OkStatus();
+}
+
+/// Stands for a gradient graph that is not built yet. It connects the same gradients, and may
+/// use any input.
+GradientGraph stand_in_for(const Request& request) {
+  GradientGraph gradient{
+      .forward = request.graph, .graph = request.graph, .required = request.required};
+  for (const unsigned output : request.provided) {
+    gradient.arguments.push_back({Argument::Kind::output_gradient, output});
+  }
+  for (const unsigned input : llvm::seq(gradient.forward.getNumArguments())) {
+    gradient.arguments.push_back({Argument::Kind::input, input});
+  }
+  return gradient;
 }
 
 /// Works in two steps, so that every error is found before the first edit.
@@ -60,16 +81,18 @@ class Differentiator {
     if (!planned_.insert(key_of(request)).second) return absl::OkStatus();
     ir::WriteAnalysis writes(editor_.symbols());
     ir::FunctionalGraph forward = ir::functionalise(request.graph, writes);
-    const Activity activity(*forward.graph, request, dependences_);
-    for (mlir::Operation& op : forward.graph->getBlock()) {
-      if (!activity.is_active(&op)) continue;
-      if (mlir::isa<ir::LoopOp>(op)) {
-        return refuse(absl::StatusCode::kUnimplemented, &op,
-                      "the gradient passes through a repeat, which has no gradient");
-      }
-      if (auto call = mlir::dyn_cast<ir::CallOp>(op)) {
-        if (absl::Status status = plan_call(call, activity); !status.ok()) return status;
-      }
+    std::vector<Request> callees;
+    const absl::StatusOr<Backward> rehearsal =
+        sweep(forward, request, writes,
+              [&](const Request& needed) { return stand_in_for(callees.emplace_back(needed)); });
+    if (!rehearsal.ok()) return rehearsal.status();
+    if (mlir::Operation* load = Liveness(forward, *rehearsal).repeated_load()) {
+      return refuse(load,
+                    "the gradient needs a value that is loaded from a stream in code that is "
+                    "run again for it; load the value outside and pass it in");
+    }
+    for (const Request& needed : llvm::reverse(callees)) {
+      if (absl::Status status = plan(needed); !status.ok()) return status;
     }
     order_.push_back(request);
     return absl::OkStatus();
@@ -85,30 +108,30 @@ class Differentiator {
   }
 
  private:
-  absl::Status plan_call(ir::CallOp call, const Activity& activity) {
-    Request needed = activity.request_of(call);
-    if (needed.provided.back() >= needed.graph.getNumResults()) {
-      return refuse(absl::StatusCode::kUnimplemented, call,
-                    llvm::formatv("the gradient passes through a write that '{0}' makes to a "
-                                  "by-reference input; return the new value as an output instead",
-                                  call.getCallee()));
-    }
-    const GradientGraph* given = given_.lookup(needed.graph);
-    return given != nullptr ? check_covers(*given, needed, call) : plan(needed);
+  absl::StatusOr<Backward> sweep(ir::FunctionalGraph& forward, const Request& request,
+                                 ir::WriteAnalysis& writes,
+                                 llvm::function_ref<GradientGraph(const Request&)> derived) {
+    const auto gradient_of = [&](ir::CallOp call,
+                                 const Request& needed) -> absl::StatusOr<GradientGraph> {
+      const std::optional<GradientGraph> given = dependences_.given_for(needed.graph);
+      if (!given) return derived(needed);
+      if (absl::Status status = check_covers(*given, needed, call); !status.ok()) return status;
+      return *given;
+    };
+    const bool recomputes =
+        request.graph->hasAttr(kRecomputedAttr) || editor_.is_under_control_flow(request.graph);
+    return sweep_in_reverse(*forward.graph, request,
+                            recomputes ? ForwardValues::recomputed : ForwardValues::saved,
+                            dependences_, writes, gradient_of);
   }
 
   GradientGraph build(const Request& request) {
     // The callees have gained outputs since the plan was made, so its functional form is stale.
     ir::WriteAnalysis writes(editor_.symbols());
     ir::FunctionalGraph forward = ir::functionalise(request.graph, writes);
-    const Activity activity(*forward.graph, request, dependences_);
-    const auto gradient_of = [&](ir::CallOp call) -> const GradientGraph& {
-      const Request needed = activity.request_of(call);
-      const GradientGraph* given = given_.lookup(needed.graph);
-      return given != nullptr ? *given : built_.at(key_of(needed));
-    };
-    const Backward backward = sweep_in_reverse(*forward.graph, request, activity, gradient_of);
-    return extract(request, forward, backward, writes, editor_);
+    const absl::StatusOr<Backward> backward = sweep(
+        forward, request, writes, [&](const Request& needed) { return built_.at(key_of(needed)); });
+    return extract(request, forward, *backward, writes, editor_);
   }
 
   Editor& editor_;

@@ -8,6 +8,9 @@
 
 namespace abele::autodiff {
 
+/// On a graph that is to be run again for its gradient, to save memory.
+inline constexpr llvm::StringLiteral kRecomputedAttr = "abele.recomputed";
+
 /// Asks for the gradients of the inputs `required`, given those of the outputs `provided`.
 struct Request {
   ir::GraphOp graph;
@@ -38,10 +41,14 @@ class Editor {
   virtual ~Editor() = default;
 
   virtual const mlir::SymbolTable& symbols() const = 0;
+  /// Whether a loop or a conditional runs `graph`, which then cannot hand on saved values.
+  virtual bool is_under_control_flow(ir::GraphOp graph) const = 0;
   /// Appends outputs to `graph`, and grows its calls.
   virtual void append_saved_values(ir::GraphOp graph, mlir::ValueRange values) = 0;
   /// Names `gradient.graph` and moves it into the module.
   virtual void adopt(const GradientGraph& gradient) = 0;
+  /// The same for a loop body or a branch of the gradient graph of `forward`.
+  virtual void adopt_part(ir::GraphOp forward, ir::GraphOp part) = 0;
 };
 
 /// Builds gradient graphs for the callees on the gradient's path, but for those that are `given`,

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <cstdint>
+
+#include "absl/status/statusor.h"
 #include "autodiff/activity.h"
 #include "autodiff/differentiate.h"
-#include "ir/ops.h"
+#include "ir/functionalise.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 
 namespace abele::autodiff {
@@ -17,8 +20,16 @@ struct Backward {
   llvm::SmallVector<mlir::Value> gradients;
 };
 
+/// Gives the gradient graph that serves a call.
+using GradientSource =
+    llvm::function_ref<absl::StatusOr<GradientGraph>(ir::CallOp, const Request&)>;
+
+/// Whether a backward pass takes forward values from the forward pass, or computes them again.
+enum class ForwardValues : std::uint8_t { saved, recomputed };
+
 /// Appends the backward pass to a scratch functional graph. Much of it may be dead code.
-Backward sweep_in_reverse(ir::GraphOp graph, const Request& request, const Activity& activity,
-                          llvm::function_ref<const GradientGraph&(ir::CallOp)> gradient_of);
+absl::StatusOr<Backward> sweep_in_reverse(ir::GraphOp graph, const Request& request,
+                                          ForwardValues forward_values, Dependences& dependences,
+                                          ir::WriteAnalysis& writes, GradientSource gradient_of);
 
 }  // namespace abele::autodiff

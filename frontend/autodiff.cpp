@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "abele/ir.h"
+#include "autodiff/custom_gradient.h"
 #include "autodiff/differentiate.h"
 #include "frontend/ir_state.h"
 #include "frontend/types.h"
@@ -25,6 +26,11 @@ class TableEditor final : public autodiff::Editor {
 
   const mlir::SymbolTable& symbols() const override { return state_.symbols(); }
 
+  bool is_under_control_flow(ir::GraphOp graph) const override {
+    return llvm::any_of(state_.graphs[state_.index_of(graph)].sites,
+                        [&](Index site) { return !mlir::isa<ir::CallOp>(state_.sites[site].op); });
+  }
+
   void append_saved_values(ir::GraphOp graph, mlir::ValueRange values) override {
     const Index index = state_.index_of(graph);
     state_.append_outputs(index, tensors_of(index, values));
@@ -39,16 +45,16 @@ class TableEditor final : public autodiff::Editor {
       state_.add_input(index, input,
                        argument.kind == Kind::output_gradient ? name + "_grad" : name);
     }
-    for (ir::CallOp call : llvm::make_early_inc_range(op.getOps<ir::CallOp>())) {
-      auto callee = symbols().lookup<ir::GraphOp>(call.getCallee());
-      // A given gradient graph may be the forward graph, which has only just gained outputs.
-      call = ir::grow_call(call, callee);
-      state_.add_site(index, state_.index_of(callee), call, tensors_of(index, call.getInputs()),
-                      detail::kDefaultName);
+    adopt_body(index);
+  }
+
+  void adopt_part(ir::GraphOp forward, ir::GraphOp part) override {
+    const Index index =
+        state_.add_subgraph(state_.graphs[state_.index_of(forward)].stem + "_grad_part", part);
+    for (const mlir::BlockArgument input : part.getArguments()) {
+      state_.add_input(index, input, detail::kDefaultName);
     }
-    for (const Index output : tensors_of(index, op.getReturn().getValues())) {
-      state_.graphs[index].declared_outputs.push_back(state_.note_output(index, output));
-    }
+    adopt_body(index);
   }
 
   GradGraphInfo info_of(const autodiff::GradientGraph& gradient) const {
@@ -70,6 +76,14 @@ class TableEditor final : public autodiff::Editor {
  private:
   static Index tensor_for(const GraphRow& forward, const autodiff::Argument& argument) {
     return (argument.kind == Kind::input ? forward.inputs : forward.outputs)[argument.position];
+  }
+
+  void adopt_body(Index graph) {
+    state_.adopt_ops(graph);
+    GraphRow& row = state_.graphs[graph];
+    for (const Index output : tensors_of(graph, row.op.getReturn().getValues())) {
+      row.declared_outputs.push_back(state_.note_output(graph, output));
+    }
   }
 
   std::vector<Index> tensors_of(Index graph, mlir::ValueRange values) {
@@ -141,7 +155,7 @@ autodiff::GradientGraph from_given(const Blame& blame, const Graph& root, const 
                            info.forward_graph.name());
   }
   for (const Graph& graph : {forward, info.graph}) {
-    if (graph.ir() != root.ir() || graph.is_program()) {
+    if (graph.ir() != root.ir() || graph.is_program() || row_of(graph).discarded) {
       blame.fail<ValueError>("'{0}' is no subgraph of this Ir", graph.name());
     }
   }
@@ -177,49 +191,124 @@ autodiff::GradientGraph from_given(const Blame& blame, const Graph& root, const 
   return gradient;
 }
 
-/// The gradient graphs that it built, that of `graph` last.
-std::vector<GradGraphInfo> differentiate(const Graph& graph, const AutodiffOptions& options,
-                                         Location where) {
-  const Blame blame{"autodiff", where};
-  if (graph.is_program()) {
-    blame.fail<ValueError>("'{0}' is a program; differentiate a subgraph", graph.name());
+/// The graphs that `root` reaches, itself first, without going into those whose gradients are the
+/// user's.
+llvm::SetVector<Index> graphs_under(const Graph& root, const GradGraphInfos& given) {
+  IrState& state = *root.handle().ir();
+  llvm::SetVector<Index> reached;
+  reached.insert(root.handle().index());
+  for (std::size_t next = 0; next < reached.size(); ++next) {
+    for (const Index callee : state.graphs[reached[next]].callees) {
+      if (given.contains(state.wrap<Graph>(callee))) continue;
+      if (!autodiff::has_custom_gradient(state.graphs[callee].op)) reached.insert(callee);
+    }
   }
-  const std::vector<Tensor> inputs = graph.inputs();
-  const std::vector<Tensor> outputs = graph.outputs();
-  const autodiff::Request request{
-      .graph = row_of(graph).with_signature(),
-      .provided =
-          Positions(blame, graph, "output", outputs).of(options.grads_provided.value_or(outputs)),
-      .required =
-          Positions(blame, graph, "input", inputs).of(options.grads_required.value_or(inputs))};
-  std::vector<autodiff::GradientGraph> given;
-  for (const auto& [forward, info] : options.called_graphs_grad_info) {
-    given.push_back(from_given(blame, graph, forward, info));
+  return reached;
+}
+
+/// PopXL differentiates no graph that mutates.
+void refuse_mutation(const Blame& blame, const Graph& root, const GradGraphInfos& given) {
+  IrState& state = *root.handle().ir();
+  for (const Index index : graphs_under(root, given)) {
+    GraphRow& graph = state.graphs[index];
+    const auto writes = graph.op.getOps<ir::AssignOp>();
+    if (writes.empty()) continue;
+    ir::AssignOp write = *writes.begin();
+    const std::optional<Index> op = state.op_of(write);
+    blame.fail<CoreError>("'{0}' has the in-place op {1} at {2}; use the form that makes a copy",
+                          graph.name, op ? state.ops[*op].kind : "assign",
+                          ir::describe(write.getLoc()));
+  }
+}
+
+/// One call of the user's, with its arguments checked.
+class Differentiation {
+ public:
+  Differentiation(const Graph& root, const AutodiffOptions& options, Location where)
+      : editor_(*root.handle().ir()) {
+    const Blame blame{"autodiff", where};
+    if (root.is_program()) {
+      blame.fail<ValueError>("'{0}' is a program; differentiate a subgraph", root.name());
+    }
+    if (row_of(root).discarded) {
+      blame.fail<ValueError>("'{0}' was discarded when its function threw", root.name());
+    }
+    if (row_of(root).lifts_captures) {
+      blame.fail<ValueError>("'{0}' is still being traced, and may gain inputs", root.name());
+    }
+    const std::vector<Tensor> inputs = root.inputs();
+    const std::vector<Tensor> outputs = root.outputs();
+    request_ = {
+        .graph = row_of(root).with_signature(),
+        .provided =
+            Positions(blame, root, "output", outputs).of(options.grads_provided.value_or(outputs)),
+        .required =
+            Positions(blame, root, "input", inputs).of(options.grads_required.value_or(inputs))};
+    for (const auto& [forward, info] : options.called_graphs_grad_info) {
+      given_.push_back(from_given(blame, root, forward, info));
+    }
+    if (root.ir().flavour() == Flavour::popxl) {
+      refuse_mutation(blame, root, options.called_graphs_grad_info);
+    }
   }
 
-  TableEditor editor(*graph.handle().ir());
-  std::vector<GradGraphInfo> infos;
-  for (const auto& gradient : unwrap(autodiff::differentiate(request, given, editor))) {
-    infos.push_back(editor.info_of(gradient));
+  /// The gradient graphs that the request takes, that of the root last.
+  std::vector<GradGraphInfo> run() {
+    std::vector<GradGraphInfo> infos;
+    for (const auto& gradient : unwrap(autodiff::differentiate(request_, given_, editor_))) {
+      infos.push_back(editor_.info_of(gradient));
+    }
+    return infos;
   }
-  return infos;
+
+  /// The gradient of a callee for all of its own outputs and inputs, if it has one.
+  std::optional<GradGraphInfo> run_in_full(GraphRow& callee) {
+    autodiff::Request request{.graph = callee.with_signature()};
+    llvm::append_range(request.provided, callee.declared_outputs);
+    llvm::append_range(request.required, llvm::seq(callee.op.getNumArguments()));
+    const auto gradients = autodiff::differentiate(request, given_, editor_);
+    return gradients.ok() ? std::optional(editor_.info_of(gradients->back())) : std::nullopt;
+  }
+
+ private:
+  TableEditor editor_;
+  autodiff::Request request_;
+  std::vector<autodiff::GradientGraph> given_;
+};
+
+/// Whether `info` serves any call of its forward graph.
+bool is_full(const GradGraphInfo& info) {
+  const GraphRow& forward = row_of(info.forward_graph);
+  const std::size_t seeds = llvm::count_if(info.expected_inputs, [](const auto& input) {
+    return input.connection_type == ExpectedConnectionType::FwdGrad;
+  });
+  return seeds >= forward.declared_outputs.size() &&
+         info.expected_outputs.size() == forward.inputs.size();
 }
 
 }  // namespace
 
 GradGraphInfo autodiff(const Graph& graph, const AutodiffOptions& options, Location where) {
-  return differentiate(graph, options, where).back();
+  return Differentiation(graph, options, where).run().back();
 }
 
 GradGraphInfos autodiff_all(const Graph& graph, const AutodiffOptions& options, Location where) {
-  const auto breadth = [](const GradGraphInfo& info) { return info.expected_outputs.size(); };
+  Differentiation differentiation(graph, options, where);
+  const std::vector<GradGraphInfo> built = differentiation.run();
   GradGraphInfos all = options.called_graphs_grad_info;
-  all.erase(graph);
-  for (const GradGraphInfo& info : differentiate(graph, options, where)) {
-    // Calls of one graph may need different gradients of it. The widest is the most reusable.
-    GradGraphInfo& kept = all.try_emplace(info.forward_graph, info).first->second;
-    if (breadth(info) > breadth(kept)) kept = info;
+  all.insert_or_assign(graph, built.back());
+  // A call gets only the gradients that it needs, but the result may be given for other callers.
+  for (const GradGraphInfo& info : built) {
+    if (is_full(info)) all.try_emplace(info.forward_graph, info);
   }
+  IrState& state = *graph.handle().ir();
+  for (const Index index : graphs_under(graph, options.called_graphs_grad_info)) {
+    const auto callee = state.wrap<Graph>(index);
+    if (all.contains(callee)) continue;
+    if (auto info = differentiation.run_in_full(row_of(callee))) all.emplace(callee, *info);
+  }
+  // What is left has no full gradient, as when a while loop lies on the path of some input.
+  for (const GradGraphInfo& info : built) all.try_emplace(info.forward_graph, info);
   return all;
 }
 
