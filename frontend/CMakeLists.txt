@@ -1,22 +1,48 @@
 add_library(abele SHARED
+  ambiguity.cpp
   autodiff.cpp
   call_site.cpp
   current.cpp
+  dot.cpp
+  fp8_utils.cpp
   grad_graph_info.cpp
   graph.cpp
   host_data.cpp
   ir.cpp
   ir_state.cpp
+  mapped_variable.cpp
   op_builder.cpp
+  ops/attention.cpp
   ops/call.cpp
+  ops/call_builder.cpp
+  ops/conditional.cpp
+  ops/convolution.cpp
+  ops/arithmetic.cpp
+  ops/arrays.cpp
+  ops/einsum.cpp
+  ops/indexed.cpp
+  ops/slice.cpp
+  ops/sort.cpp
+  ops/subscript.cpp
+  ops/unary.cpp
   ops/elementwise.cpp
   ops/factor.cpp
+  ops/float8.cpp
+  ops/interpolate.cpp
   ops/io.cpp
   ops/linear.cpp
   ops/loss.cpp
+  ops/normalisation.cpp
+  ops/pooling.cpp
+  ops/print.cpp
+  ops/random.cpp
   ops/reduce.cpp
+  ops/roi_align.cpp
+  ops/scan.cpp
   ops/shape.cpp
   ops/var_updates.cpp
+  ops/while_loop.cpp
+  ops/window.cpp
   snapshot.cpp
   streams.cpp
   tensor.cpp
@@ -24,7 +50,7 @@ add_library(abele SHARED
 abele_use_mlir(abele)
 abele_export_own_symbols(abele)
 target_include_directories(abele PUBLIC include)
-target_link_libraries(abele PUBLIC abele_runtime PRIVATE abele_ir abele_autodiff abele_passes)
+target_link_libraries(abele PUBLIC abele_runtime PRIVATE abele_ir abele_autodiff abele_format abele_passes)
 
 add_subdirectory(session)
 if(ABELE_BUILD_PYTHON)

@@ -2,7 +2,9 @@
 #include <utility>
 
 #include "abele/ops/call.h"
+#include "abele/ops/control_flow.h"
 #include "frontend/ir_state.h"
+#include "ir/invocation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace abele {
@@ -49,6 +51,25 @@ void pass_by_reference(Op call, llvm::ArrayRef<std::int64_t> slots) {
   llvm::sort(all);
   all.erase(llvm::unique(all), all.end());
   call.setByReference(all);
+}
+
+detail::SiteRow& row_of(const ConditionalSiteInfo& site) {
+  return site.handle().ir()->sites[site.handle().index()];
+}
+
+ir::Invocation branch_of(const ConditionalSiteInfo& site, bool then_branch) {
+  return ir::invocations_of(row_of(site).op)[then_branch ? 0 : 1];
+}
+
+/// `position`, which must be that of an input that goes to a branch.
+std::int64_t branch_input(const Blame& blame, const ConditionalSiteInfo& site,
+                          std::int64_t position) {
+  if (position == 0) blame.fail<IndexError>("input 0 is the condition, which goes to no branch");
+  return checked(blame, position, row_of(site).inputs.size());
+}
+
+Graph graph_of(const ConditionalSiteInfo& site, bool then_branch) {
+  return then_branch ? site.called_graph().first : site.called_graph().second;
 }
 
 }  // namespace
@@ -118,6 +139,85 @@ void CallSiteInfo::set_parent_input_modified(const Tensor& parent_tensor, Locati
   const auto slots = slots_of({"set_parent_input_modified", where}, *this, parent_tensor);
   llvm::TypeSwitch<mlir::Operation*>(row_of(*this).op)
       .Case<ir::CallOp, ir::RepeatOp>([&](auto call) { pass_by_reference(call, slots); });
+}
+
+std::pair<Graph, Graph> ConditionalSiteInfo::called_graph() const {
+  const detail::SiteRow& site = row_of(*this);
+  return {handle_.ir()->wrap<Graph>(site.callee), handle_.ir()->wrap<Graph>(*site.else_callee)};
+}
+
+// What concerns only the caller is the same for every kind of site.
+std::vector<Tensor> ConditionalSiteInfo::inputs() const { return CallSiteInfo(handle_).inputs(); }
+std::vector<Tensor> ConditionalSiteInfo::outputs() const { return CallSiteInfo(handle_).outputs(); }
+
+Tensor ConditionalSiteInfo::parent_input(std::int64_t idx, Location where) const {
+  return CallSiteInfo(handle_).parent_input(idx, where);
+}
+
+Tensor ConditionalSiteInfo::parent_output(std::int64_t idx, Location where) const {
+  return CallSiteInfo(handle_).parent_output(idx, where);
+}
+
+Tensor ConditionalSiteInfo::graph_to_parent(const Tensor& graph_tensor, Location where) const {
+  for (const bool then_branch : {true, false}) {
+    if (!graph_of(*this, then_branch).contains(graph_tensor)) continue;
+    const ir::Invocation branch = branch_of(*this, then_branch);
+    const detail::TensorRow& row = row_of(graph_tensor);
+    if (row.as_input) return parent_input(branch.first_input + *row.as_input);
+    for (const auto [result, output] : llvm::enumerate(branch.outputs)) {
+      if (row_of(graph_tensor.graph()).outputs[output] == graph_tensor.handle().index()) {
+        return parent_output(result);
+      }
+    }
+  }
+  Blame{"graph_to_parent", where}.fail<ValueError>(
+      "tensor '{0}' is no input or output of this conditional's branches", graph_tensor.id());
+}
+
+Tensor ConditionalSiteInfo::parent_to_graph(const Tensor& parent_tensor, Location where) const {
+  for (const auto [position, input] : llvm::enumerate(inputs())) {
+    if (position == 0 || !input.same_as(parent_tensor)) continue;
+    return graph_of(*this, is_parent_index_in_then_branch(position))
+        .inputs()[parent_to_graph_input_index(position)];
+  }
+  Blame{"parent_to_graph", where}.fail<ValueError>(
+      "tensor '{0}' was passed to neither of this conditional's branches", parent_tensor.id());
+}
+
+bool ConditionalSiteInfo::is_parent_index_in_then_branch(std::int64_t idx, Location where) const {
+  const Blame blame{"is_parent_index_in_then_branch", where};
+  return branch_input(blame, *this, idx) < branch_of(*this, false).first_input;
+}
+
+std::int64_t ConditionalSiteInfo::graph_to_parent_input_index(std::int64_t idx, bool then_branch,
+                                                              Location where) const {
+  const ir::Invocation branch = branch_of(*this, then_branch);
+  return branch.first_input +
+         checked({"graph_to_parent_input_index", where}, idx, branch.input_count);
+}
+
+std::int64_t ConditionalSiteInfo::parent_to_graph_input_index(std::int64_t idx,
+                                                              Location where) const {
+  branch_input({"parent_to_graph_input_index", where}, *this, idx);
+  return idx - branch_of(*this, is_parent_index_in_then_branch(idx)).first_input;
+}
+
+std::int64_t ConditionalSiteInfo::graph_to_parent_output_index(std::int64_t idx, bool then_branch,
+                                                               Location where) const {
+  const Blame blame{"graph_to_parent_output_index", where};
+  checked(blame, idx, row_of(graph_of(*this, then_branch)).outputs.size());
+  const ir::Invocation branch = branch_of(*this, then_branch);
+  const auto* found = llvm::find(branch.outputs, idx);
+  if (found == branch.outputs.end())
+    blame.fail<IndexError>("the conditional ignores output {0}", idx);
+  return found - branch.outputs.begin();
+}
+
+std::int64_t ConditionalSiteInfo::parent_to_graph_output_index(std::int64_t idx, bool then_branch,
+                                                               Location where) const {
+  const ir::Invocation branch = branch_of(*this, then_branch);
+  return branch
+      .outputs[checked({"parent_to_graph_output_index", where}, idx, branch.outputs.size())];
 }
 
 }  // namespace abele

@@ -72,7 +72,8 @@ std::vector<Op> Graph::ops() const {
 
 std::uint64_t Graph::register_op_created_hook(OpCreatedHook fn) const {
   if (!fn) {
-    detail::Blame{"register_op_created_hook", detail::kNowhere}.fail<ValueError>("the hook is empty");
+    detail::Blame{"register_op_created_hook", detail::kNowhere}.fail<ValueError>(
+        "the hook is empty");
   }
   return row_of(*this).hooks.emplace(handle_.ir()->next_hook++, std::move(fn)).first->first;
 }

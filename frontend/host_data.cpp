@@ -14,7 +14,10 @@ namespace {
 bool in_range(double number, DType dtype) {
   if (dtype == bool_) return number == 0 || number == 1;
   if (is_floating_point(dtype)) {
-    return !std::isfinite(number) || std::isfinite(static_cast<float>(number));
+    llvm::APFloat rounded(number);
+    bool loses_digits = false;
+    rounded.convert(semantics_of(dtype), llvm::APFloat::rmNearestTiesToEven, &loses_digits);
+    return !std::isfinite(number) || rounded.isFinite();
   }
   llvm::APSInt integer(8 * size_of(dtype), !is_signed(dtype));
   bool is_exact = false;
@@ -43,7 +46,7 @@ HostArray converted(const Blame& blame, const HostView& data, DType dtype) {
 
 HostArray fitted(const Blame& blame, const HostView& data, DType dtype) {
   // Integers are left to `converted`, since doubles cannot tell the largest ones apart.
-  if (data.dtype() != dtype && (is_floating_point(data.dtype()) || dtype == bool_)) {
+  if (data.dtype() != dtype && (is_floating_point(data.dtype()) || !is_int(dtype))) {
     const HostArray numbers(data, float64);
     for (const double number : numbers.span<double>()) {
       if (!is_floating_point(dtype) && std::isfinite(number) && std::trunc(number) != number) {

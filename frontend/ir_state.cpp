@@ -116,12 +116,13 @@ Index IrState::add_tensor(Index graph, mlir::Value value, const std::string& nam
 }
 
 Index IrState::add_variable(Index program, ir::TensorType type, const std::string& name,
-                            HostArray data, mlir::Location location) {
-  const Index index = add_row({.graph = program,
-                               .role = TensorRow::Role::variable,
-                               .type = type,
-                               .data = std::make_shared<const HostArray>(std::move(data))},
-                              name);
+                            std::optional<HostArray> data, mlir::Location location) {
+  const Index index =
+      add_row({.graph = program,
+               .role = TensorRow::Role::variable,
+               .type = type,
+               .data = data ? std::make_shared<HostArray>(*std::move(data)) : nullptr},
+              name);
   ir::Builder b(location, &context_);
   tensors[index].symbol = declare(ir::VariableOp::create(b, tensors[index].id, type));
   return index;
@@ -295,9 +296,10 @@ std::optional<Index> IrState::op_of(mlir::Operation* part) const {
 
 Op describe_op(IrState& state, Index op) {
   const OpRow& row = state.ops[op];
-  return {.kind = row.kind,
-          .inputs = state.wrap_all<Tensor>(row.site ? state.sites[*row.site].inputs : row.inputs),
-          .outputs = state.wrap_all<Tensor>(row.site ? state.sites[*row.site].outputs : row.outputs)};
+  return {
+      .kind = row.kind,
+      .inputs = state.wrap_all<Tensor>(row.site ? state.sites[*row.site].inputs : row.inputs),
+      .outputs = state.wrap_all<Tensor>(row.site ? state.sites[*row.site].outputs : row.outputs)};
 }
 
 }  // namespace abele::detail

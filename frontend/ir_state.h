@@ -18,6 +18,7 @@
 #include "abele/streams.h"
 #include "abele/tensor.h"
 #include "frontend/errors.h"
+#include "frontend/mapping.h"
 #include "ir/ops.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
@@ -45,6 +46,8 @@ struct TensorRow {
   mlir::StringAttr symbol;
   /// Of a variable or a constant.
   std::shared_ptr<const HostArray> data;
+  /// A mapped variable has this instead.
+  std::shared_ptr<const Mapping> mapping;
   /// Its position among the inputs of its graph, and its first among the outputs.
   std::optional<unsigned> as_input;
   std::optional<unsigned> as_output;
@@ -174,8 +177,8 @@ class IrState : public std::enable_shared_from_this<IrState> {
   void discard(Index graph);
 
   Index add_tensor(Index graph, mlir::Value value, const std::string& name);
-  Index add_variable(Index program, ir::TensorType type, const std::string& name, HostArray data,
-                     mlir::Location location);
+  Index add_variable(Index program, ir::TensorType type, const std::string& name,
+                     std::optional<HostArray> data, mlir::Location location);
   /// Makes `value`, of an `abele.constant` or an `abele.read` that lacks its symbol, a constant.
   Index add_constant(Index graph, mlir::Value value, const std::string& name, HostArray data);
   bool has_tensor(mlir::Value value) const { return tensor_by_value_.contains(value); }

@@ -187,8 +187,8 @@ void OpBuilder::assign(mlir::Value target, mlir::Value value) {
 
 void OpBuilder::commit() {
   for (Constant& constant : std::exchange(constants_, {})) {
-    record_.inputs[constant.input] = state().add_constant(graph_.handle().index(), constant.value, constant.name,
-                         std::move(constant.data));
+    record_.inputs[constant.input] = state().add_constant(graph_.handle().index(), constant.value,
+                                                          constant.name, std::move(constant.data));
   }
   committed_ = true;
 }

@@ -29,14 +29,15 @@ Snapshot take_snapshot(const Ir& ir) {
   IrState& state = *ir.state();
   Snapshot snapshot{.module = state.module(), .num_host_transfers = state.num_host_transfers};
   for (const auto [index, tensor] : llvm::enumerate(state.tensors)) {
-    if (!tensor.data) continue;
+    if (!tensor.data && !tensor.mapping) continue;
     snapshot.data.push_back(
         {.index = static_cast<Index>(index),
          .name = tensor.id,
          .symbol = tensor.symbol ? std::optional(tensor.symbol.str()) : std::nullopt,
          .spec = spec_of(tensor.type),
          .is_variable = tensor.role == TensorRow::Role::variable,
-         .data = tensor.data});
+         .data = tensor.data,
+         .mapping = tensor.mapping});
   }
   for (const auto [index, stream] : llvm::enumerate(state.streams)) {
     snapshot.streams.push_back(

@@ -9,6 +9,7 @@
 #include "abele/host_array.h"
 #include "abele/ir.h"
 #include "abele/tensor.h"
+#include "frontend/mapping.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace abele::detail {
@@ -24,7 +25,9 @@ struct Snapshot {
     std::optional<std::string> symbol;
     TensorSpec spec;
     bool is_variable;
+    /// One of the two is null.
     std::shared_ptr<const HostArray> data;
+    std::shared_ptr<const Mapping> mapping;
   };
 
   struct Stream {

@@ -7,11 +7,19 @@
 namespace abele::detail {
 namespace {
 
-/// Null if graphs lack `dtype`.
 mlir::Type element_type(mlir::MLIRContext* context, DType dtype) {
-  if (dtype == float32) return mlir::Float32Type::get(context);
-  if (dtype == bool_) return mlir::IntegerType::get(context, 1);
-  if (!is_int(dtype)) return {};
+  switch (dtype) {
+    case float8_143: return mlir::Float8E4M3FNUZType::get(context);
+    case float8_152: return mlir::Float8E5M2FNUZType::get(context);
+    case float8_e4m3fn: return mlir::Float8E4M3FNType::get(context);
+    case float8_e5m2: return mlir::Float8E5M2Type::get(context);
+    case float16: return mlir::Float16Type::get(context);
+    case bfloat16: return mlir::BFloat16Type::get(context);
+    case float32: return mlir::Float32Type::get(context);
+    case float64: return mlir::Float64Type::get(context);
+    case bool_: return mlir::IntegerType::get(context, 1);
+    default: break;
+  }
   const auto sign = is_signed(dtype) ? mlir::IntegerType::Signless : mlir::IntegerType::Unsigned;
   return mlir::IntegerType::get(context, 8 * size_of(dtype), sign);
 }
@@ -20,11 +28,11 @@ mlir::Type element_type(mlir::MLIRContext* context, DType dtype) {
 
 ir::TensorType checked_type(const Blame& blame, mlir::MLIRContext* context,
                             llvm::ArrayRef<std::int64_t> shape, DType dtype) {
-  const mlir::Type element = element_type(context, dtype);
-  if (!element) {
-    blame.fail<TypeError>("a tensor cannot be {0}; use bool, an integer dtype or float32",
-                          name_of(dtype));
+  // Python has names for the complex dtypes, with numbers that mean nothing here.
+  if (std::ranges::count(all_dtypes(), dtype) == 0) {
+    blame.fail<TypeError>("a tensor can hold only bools, integers or real floats");
   }
+  const mlir::Type element = element_type(context, dtype);
   if (shape.size() > kMaxRank) {
     blame.fail<ValueError>("rank {0} is above the limit of {1}", shape.size(), kMaxRank);
   }
@@ -41,9 +49,31 @@ ir::TensorType checked_type(const Blame& blame, mlir::MLIRContext* context,
   return ir::TensorType::get(shape, element);
 }
 
+const llvm::fltSemantics& semantics_of(DType dtype) {
+  switch (dtype) {
+    case float8_143: return llvm::APFloat::Float8E4M3FNUZ();
+    case float8_152: return llvm::APFloat::Float8E5M2FNUZ();
+    case float8_e4m3fn: return llvm::APFloat::Float8E4M3FN();
+    case float8_e5m2: return llvm::APFloat::Float8E5M2();
+    case float16: return llvm::APFloat::IEEEhalf();
+    case bfloat16: return llvm::APFloat::BFloat();
+    case float32: return llvm::APFloat::IEEEsingle();
+    default: return llvm::APFloat::IEEEdouble();
+  }
+}
+
+double largest_of(DType dtype) {
+  return llvm::APFloat::getLargest(semantics_of(dtype)).convertToDouble();
+}
+
 DType dtype_in(mlir::Type tensor) {
   const mlir::Type element = mlir::cast<ir::TensorType>(tensor).getElementType();
-  if (ir::is_float(element)) return float32;
+  if (element.isF32()) return float32;
+  if (auto real = mlir::dyn_cast<mlir::FloatType>(element)) {
+    return *std::ranges::find_if(all_dtypes(), [&](DType dtype) {
+      return is_floating_point(dtype) && &semantics_of(dtype) == &real.getFloatSemantics();
+    });
+  }
   const bool is_unsigned = ir::is_unsigned(element);
   switch (element.getIntOrFloatBitWidth()) {
     case 1: return bool_;

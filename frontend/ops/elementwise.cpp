@@ -1,24 +1,36 @@
-// The elementwise ops, and the operators that stand for them.
+// The elementwise ops of several operands, and the operators that stand for them.
 
 #include "abele/ops/elementwise.h"
 
+#include <cmath>
 #include <utility>
 #include <variant>
 
-#include "frontend/op_builder.h"
+#include "frontend/host_data.h"
+#include "frontend/ops/arithmetic.h"
+#include "frontend/ops/arrays.h"
 #include "frontend/ops/factor.h"
 
 namespace abele {
 namespace {
 
+using namespace detail::arrays;
 using detail::Accepts;
 using detail::OpBuilder;
 using ir::Comparison;
 using ir::Term;
 
 using Pair = std::pair<Term, Term>;
+using Formula = Term (*)(Term, Term);
 
-Term as_bool(OpBuilder& b, mlir::Value value) { return b.convert(value, b.getI1Type()); }
+void refuse_float8(const OpBuilder& b, mlir::Value value) {
+  if (!ir::is_bool(ir::element_of(value))) b.require(value, Accepts::numbers);
+}
+
+Term as_bool(OpBuilder& b, mlir::Value value) {
+  refuse_float8(b, value);
+  return b.convert(value, b.getI1Type());
+}
 
 /// The dtype that host data takes on: that of the tensor beside it.
 DType leading_dtype(const OpBuilder& b, const Operand& lhs, const Operand& rhs) {
@@ -33,7 +45,7 @@ Pair use_both(OpBuilder& b, const Operand& lhs, const Operand& rhs) {
   const auto use = [&](const Operand& operand) {
     const auto* data = std::get_if<HostView>(&operand.value);
     if (data != nullptr && data->size() == 0) b.fail<ValueError>("the host data is empty");
-    return b.use(operand, dtype);
+    return use_as(b, operand, dtype);
   };
   return {use(lhs), use(rhs)};
 }
@@ -46,37 +58,39 @@ Pair aligned(OpBuilder& b, Term lhs, Term rhs) {
 }
 
 template <typename Op>
-Term arithmetic(OpBuilder& b, Term lhs, Term rhs) {
+Term primitive(Term lhs, Term rhs) {
+  return lhs.builder().make<Op>(lhs, rhs);
+}
+
+Term arithmetic(OpBuilder& b, Formula formula, Term lhs, Term rhs) {
   b.require(lhs, Accepts::numbers);
   const auto [left, right] = aligned(b, lhs, rhs);
-  return b.make<Op>(left, right);
+  return b.convert(formula(left, right), ir::element_of(lhs));
 }
 
-template <typename Op>
-Tensor binary(OpBuilder b, const Operand& lhs, const Operand& rhs) {
+Tensor binary(OpBuilder b, Formula formula, const Operand& lhs, const Operand& rhs) {
   const auto [left, right] = use_both(b, lhs, rhs);
-  return b.finish(arithmetic<Op>(b, left, right));
+  return b.finish(arithmetic(b, formula, left, right));
 }
 
-template <typename Op>
-Tensor update(std::string_view name, const Tensor& target, const Operand& rhs) {
+Tensor update(std::string_view name, Formula formula, const Tensor& target, const Operand& rhs) {
   OpBuilder b(name, rhs.where);
   const auto [left, right] = use_both(b, target, rhs);
-  b.assign(left, arithmetic<Op>(b, left, right));
+  b.assign(left, arithmetic(b, formula, left, right));
   b.commit();
   return target;
 }
 
-template <typename Op>
-Tensor fold(OpBuilder b, const std::vector<Tensor>& ts) {
+Tensor fold(OpBuilder b, Formula formula, const std::vector<Tensor>& ts) {
   if (ts.empty()) b.fail<ValueError>("expected at least one tensor");
   Term result = b.use(ts.front(), Accepts::numbers);
-  for (const Tensor& t : llvm::drop_begin(ts)) result = arithmetic<Op>(b, result, b.use(t));
+  for (const Tensor& t : llvm::drop_begin(ts)) result = arithmetic(b, formula, result, b.use(t));
   return b.finish(result);
 }
 
 Tensor comparison(OpBuilder b, Comparison relation, const Operand& lhs, const Operand& rhs) {
   const auto [first, second] = use_both(b, lhs, rhs);
+  refuse_float8(b, first);
   const auto [left, right] = aligned(b, first, second);
   return b.finish(b.compare(relation, left, right));
 }
@@ -89,28 +103,50 @@ Tensor logical(OpBuilder b, const Operand& lhs, const Operand& rhs) {
   return b.finish(b.make<Op>(left, right));
 }
 
-template <typename Op>
-Tensor unary(OpBuilder b, const Tensor& t, Accepts accepts = Accepts::floats) {
-  return b.finish(b.make<Op>(b.use(t, accepts)));
-}
-
-template <typename Op>
-Tensor unary_in_place(OpBuilder b, const Tensor& t) {
-  const Term target = b.use(t, Accepts::floats);
-  return b.finish_in_place(target, b.make<Op>(target));
-}
-
-/// Not `max`, which would share its gradient at 0. NaN fails the test, and so survives.
-Term rectified(Term x) {
-  ir::Builder& b = x.builder();
-  const Term zero = b.constant_like(x, 0);
-  return b.select(b.compare(Comparison::le, x, zero), zero, x);
-}
-
 Term scaled_sum(OpBuilder& b, Term x, const Tensor& Y, const ops::ScaledAddOptions& factors) {
-  const Term y = b.convert(b.use(Y), ir::element_of(x));
-  const Term scaled_x = detail::Factor(b, "a", factors.a).times(x);
-  return arithmetic<ir::AddOp>(b, scaled_x, detail::Factor(b, "b", factors.b).times(y));
+  const Term other = b.use(Y);
+  refuse_float8(b, other);
+  const Term scaled_x = detail::Factor(b, "a", factors.a).times(widened(x));
+  const Term scaled_y =
+      detail::Factor(b, "b", factors.b).times(b.convert(other, ir::element_of(scaled_x)));
+  return b.convert(arithmetic(b, primitive<ir::AddOp>, scaled_x, scaled_y), ir::element_of(x));
+}
+
+Tensor raised(OpBuilder b, const Operand& base, const Operand& exponent) {
+  const auto [x, e] = use_both(b, base, exponent);
+  b.require(x, Accepts::numbers);
+  const auto* number = std::get_if<Number>(&exponent.value);
+  if (number != nullptr && to_double(*number) == 2) return b.finish(x * x);
+  return b.finish(arithmetic(b, power, x, e));
+}
+
+/// `x` where it is NaN or stands in `relation` to `bound`, and elsewhere `bound`.
+Term bounded(OpBuilder& b, Term x, Comparison relation, const Operand& bound) {
+  const DType dtype = detail::dtype_in(x.getType());
+  const auto* number = std::get_if<Number>(&bound.value);
+  // A bound beyond the range of the dtype, such as the default, stands for the end of that range.
+  const auto saturates = [&](double limit) {
+    if (is_floating_point(dtype)) return true;
+    const double top =
+        std::ldexp(1, static_cast<int>(8 * size_of(dtype)) - (is_signed(dtype) ? 1 : 0));
+    return relation == Comparison::le ? limit >= top : limit <= (is_signed(dtype) ? -top : 0);
+  };
+  const Term given = number != nullptr && saturates(to_double(*number))
+                         ? b.constant_like(x, to_double(*number))
+                         : use_as(b, bound, dtype);
+  const auto [value, limit] = aligned(b, x, given);
+  const Term within = b.compare(relation, value, limit);
+  return b.select(b.make<ir::OrOp>(within, is_nan(value)), value, limit);
+}
+
+Term incremented(OpBuilder& b, Term x, Number increment, Number modulus) {
+  if (to_double(modulus) == 0) b.fail<ValueError>("the modulus is 0");
+  const mlir::Type element = ir::element_of(x);
+  // The sum must not wrap.
+  const bool is_short = !ir::is_float(element) && element.getIntOrFloatBitWidth() < 64;
+  const Term wide = is_short ? b.convert(x, b.getI64Type()) : widened(x);
+  const Term sum = wide + b.filled(wide, detail::array_of(increment));
+  return b.convert(floored_remainder(sum, b.filled(wide, detail::array_of(modulus))), element);
 }
 
 const Tensor& tensor_in(std::string_view name, const Operand& operand) {
@@ -123,76 +159,67 @@ const Tensor& tensor_in(std::string_view name, const Operand& operand) {
 
 namespace ops {
 
-Tensor negate(const Tensor& t, Location where) {
-  return unary<ir::NegOp>({"negate", where}, t, Accepts::numbers);
-}
-
-Tensor abs(const Tensor& t, Location where) {
-  return unary<ir::AbsOp>({"abs", where}, t, Accepts::numbers);
-}
-
-Tensor detach(const Tensor& t, Location where) {
-  return unary<ir::DetachOp>({"detach", where}, t, Accepts::anything);
-}
-
-Tensor exp(const Tensor& t, Location where) { return unary<ir::ExpOp>({"exp", where}, t); }
-Tensor expm1(const Tensor& t, Location where) { return unary<ir::Expm1Op>({"expm1", where}, t); }
-Tensor log(const Tensor& t, Location where) { return unary<ir::LogOp>({"log", where}, t); }
-Tensor sqrt(const Tensor& t, Location where) { return unary<ir::SqrtOp>({"sqrt", where}, t); }
-Tensor tanh(const Tensor& t, Location where) { return unary<ir::TanhOp>({"tanh", where}, t); }
-Tensor gelu(const Tensor& t, Location where) { return unary<ir::GeluOp>({"gelu", where}, t); }
-
-Tensor sigmoid(const Tensor& t, Location where) {
-  return unary<ir::SigmoidOp>({"sigmoid", where}, t);
-}
-
-Tensor exp_(const Tensor& t, Location where) {
-  return unary_in_place<ir::ExpOp>({"exp_", where}, t);
-}
-
-Tensor gelu_(const Tensor& t, Location where) {
-  return unary_in_place<ir::GeluOp>({"gelu_", where}, t);
-}
-
-Tensor relu(const Tensor& t, Location where) {
-  OpBuilder b("relu", where);
-  return b.finish(rectified(b.use(t, Accepts::numbers)));
-}
-
-Tensor relu_(const Tensor& t, Location where) {
-  OpBuilder b("relu_", where);
-  const Term target = b.use(t, Accepts::numbers);
-  return b.finish_in_place(target, rectified(target));
-}
-
 Tensor add_(const Tensor& lhs, const Tensor& rhs, Location where) {
   OpBuilder b("add_", where);
   const Term target = b.use(lhs);
-  return b.finish_in_place(target, arithmetic<ir::AddOp>(b, target, b.use(rhs)));
+  return b.finish_in_place(target, arithmetic(b, primitive<ir::AddOp>, target, b.use(rhs)));
 }
 
 Tensor add(const Tensor& lhs, const Tensor& rhs, Location where) {
-  return binary<ir::AddOp>({"add", where}, lhs, rhs);
+  return binary({"add", where}, primitive<ir::AddOp>, lhs, rhs);
 }
 
 Tensor sub(const Tensor& lhs, const Tensor& rhs, Location where) {
-  return binary<ir::SubOp>({"sub", where}, lhs, rhs);
+  return binary({"sub", where}, primitive<ir::SubOp>, lhs, rhs);
 }
 
 Tensor mul(const Tensor& lhs, const Tensor& rhs, Location where) {
-  return binary<ir::MulOp>({"mul", where}, lhs, rhs);
+  return binary({"mul", where}, primitive<ir::MulOp>, lhs, rhs);
 }
 
 Tensor div(const Tensor& lhs, const Tensor& rhs, Location where) {
-  return binary<ir::DivOp>({"div", where}, lhs, rhs);
+  return binary({"div", where}, primitive<ir::DivOp>, lhs, rhs);
+}
+
+Tensor fmod(const Tensor& lhs, const Tensor& rhs, Location where) {
+  return binary({"fmod", where}, primitive<ir::RemOp>, lhs, rhs);
+}
+
+Tensor floor_divide(const Tensor& lhs, const Tensor& rhs, Location where) {
+  return binary({"floor_divide", where}, floored_quotient, lhs, rhs);
+}
+
+Tensor remainder(const Tensor& lhs, const Tensor& rhs, Location where) {
+  return binary({"remainder", where}, floored_remainder, lhs, rhs);
+}
+
+Tensor pow(const Tensor& t, const Operand& e, Location where) {
+  return raised({"pow", where}, t, e);
+}
+
+Tensor clip(const Tensor& t, const ClipOptions& bounds, Location where) {
+  OpBuilder b("clip", where);
+  const Term at_least = bounded(b, b.use(t, Accepts::numbers), Comparison::ge, bounds.min);
+  return b.finish(bounded(b, at_least, Comparison::le, bounds.max));
+}
+
+Tensor increment_mod(const Tensor& t, Number increment, Number modulus, Location where) {
+  OpBuilder b("increment_mod", where);
+  return b.finish(incremented(b, b.use(t, Accepts::numbers), increment, modulus));
+}
+
+Tensor increment_mod_(const Tensor& t, Number increment, Number modulus, Location where) {
+  OpBuilder b("increment_mod_", where);
+  const Term target = b.use(t, Accepts::numbers);
+  return b.finish_in_place(target, incremented(b, target, increment, modulus));
 }
 
 Tensor maximum(const std::vector<Tensor>& ts, Location where) {
-  return fold<ir::MaxOp>({"maximum", where}, ts);
+  return fold({"maximum", where}, primitive<ir::MaxOp>, ts);
 }
 
 Tensor minimum(const std::vector<Tensor>& ts, Location where) {
-  return fold<ir::MinOp>({"minimum", where}, ts);
+  return fold({"minimum", where}, primitive<ir::MinOp>, ts);
 }
 
 Tensor equal(const Tensor& lhs, const Tensor& rhs, Location where) {
@@ -245,6 +272,9 @@ Tensor where(const Tensor& condition, const Tensor& lhs, const Tensor& rhs, Loca
 Tensor cast(const Tensor& t, DType data_type, Location where) {
   OpBuilder b("cast", where);
   const Term value = b.use(t);
+  if (is_float8(data_type)) {
+    b.fail<TypeError>("cannot cast to {0}; use pow2scale_cast_to_fp8", name_of(data_type));
+  }
   return b.finish(b.convert(value, b.type(t.shape(), data_type).getElementType()));
 }
 
@@ -264,19 +294,31 @@ Tensor scaled_add_(const Tensor& X, const Tensor& Y, const ScaledAddOptions& fac
 }  // namespace ops
 
 Tensor operator+(const Operand& lhs, const Operand& rhs) {
-  return binary<ir::AddOp>({"add", lhs.where}, lhs, rhs);
+  return binary({"add", lhs.where}, primitive<ir::AddOp>, lhs, rhs);
 }
 
 Tensor operator-(const Operand& lhs, const Operand& rhs) {
-  return binary<ir::SubOp>({"sub", lhs.where}, lhs, rhs);
+  return binary({"sub", lhs.where}, primitive<ir::SubOp>, lhs, rhs);
 }
 
 Tensor operator*(const Operand& lhs, const Operand& rhs) {
-  return binary<ir::MulOp>({"mul", lhs.where}, lhs, rhs);
+  return binary({"mul", lhs.where}, primitive<ir::MulOp>, lhs, rhs);
 }
 
 Tensor operator/(const Operand& lhs, const Operand& rhs) {
-  return binary<ir::DivOp>({"div", lhs.where}, lhs, rhs);
+  return binary({"div", lhs.where}, primitive<ir::DivOp>, lhs, rhs);
+}
+
+Tensor operator%(const Operand& lhs, const Operand& rhs) {
+  return binary({"fmod", lhs.where}, primitive<ir::RemOp>, lhs, rhs);
+}
+
+Tensor detail::pow_operator(const Operand& lhs, const Operand& rhs) {
+  return raised({"pow", lhs.where}, lhs, rhs);
+}
+
+Tensor detail::floor_divide_operator(const Operand& lhs, const Operand& rhs) {
+  return binary({"floor_divide", lhs.where}, floored_quotient, lhs, rhs);
 }
 
 Tensor operator<(const Operand& lhs, const Operand& rhs) {
@@ -312,19 +354,19 @@ Tensor operator-(const Operand& operand) {
 }
 
 Tensor operator+=(const Tensor& target, const Operand& rhs) {
-  return update<ir::AddOp>("add_", target, rhs);
+  return update("add_", primitive<ir::AddOp>, target, rhs);
 }
 
 Tensor operator-=(const Tensor& target, const Operand& rhs) {
-  return update<ir::SubOp>("sub_", target, rhs);
+  return update("sub_", primitive<ir::SubOp>, target, rhs);
 }
 
 Tensor operator*=(const Tensor& target, const Operand& rhs) {
-  return update<ir::MulOp>("mul_", target, rhs);
+  return update("mul_", primitive<ir::MulOp>, target, rhs);
 }
 
 Tensor operator/=(const Tensor& target, const Operand& rhs) {
-  return update<ir::DivOp>("div_", target, rhs);
+  return update("div_", primitive<ir::DivOp>, target, rhs);
 }
 
 }  // namespace abele

@@ -55,4 +55,18 @@ Tensor identity(const Tensor& t, const std::optional<std::string>& output_name, 
   return b.finish(b.use(t), output_name);
 }
 
+Tensor ipu_copy(const Tensor& t, std::int64_t destination, std::optional<std::int64_t> source,
+                Location where) {
+  OpBuilder b("ipu_copy", where);
+  if (const std::int64_t least = std::min(destination, source.value_or(0)); least < 0) {
+    b.fail<ValueError>("IPU {0} is negative", least);
+  }
+  return b.finish(b.use(t));
+}
+
+Tensor io_tile_copy(const Tensor& t, Location where) {
+  OpBuilder b("io_tile_copy", where);
+  return b.finish(b.use(t));
+}
+
 }  // namespace abele::ops

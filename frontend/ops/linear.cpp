@@ -1,6 +1,7 @@
 #include "abele/ops/linear.h"
 
 #include "frontend/op_builder.h"
+#include "frontend/ops/widened.h"
 
 namespace abele::ops {
 namespace {
@@ -38,26 +39,44 @@ mlir::Value times_batch(OpBuilder& b, mlir::Value lhs, mlir::Value rhs) {
   return b.reshape(b.dot(left, right), result.getShape());
 }
 
-Tensor product(OpBuilder& b, mlir::Value left, mlir::Value right) {
+/// The type in which to multiply operands of `element`, so that `output` gets all that it can hold.
+mlir::Type working_type(mlir::Type element, mlir::Type output) {
+  if (element == output) return element;
+  const mlir::Type least = detail::widened(element);
+  const mlir::Type wanted = detail::widened(output);
+  if (ir::is_float(least) != ir::is_float(wanted)) return ir::is_float(least) ? least : wanted;
+  return ir::bytes_of(wanted) > ir::bytes_of(least) ? wanted : least;
+}
+
+Tensor product(OpBuilder& b, mlir::Value left, mlir::Value right, DType output_type) {
   b.require(left, detail::Accepts::numbers);
   b.require_same_dtype(left, right);
   const auto refuse = [&](std::string_view reason) {
-    b.fail<ValueError>("{0}: lhs {1}, rhs {2}", reason, describe(left), describe(right));
+    b.reject<ValueError>("{0}: lhs {1}, rhs {2}", reason, describe(left), describe(right));
   };
   if (ir::rank_of(left) == 0 || ir::rank_of(right) == 0) refuse("an operand is a scalar");
   if (ir::shape_of(left).back() != ir::shape_of(right).take_back(2).front()) {
     refuse("inner sizes differ");
   }
-  const bool is_batch = ir::rank_of(right) > 2;
-  return b.finish(is_batch ? times_batch(b, left, right) : times_matrix(b, left, right));
+  const mlir::Type output = b.type({}, output_type).getElementType();
+  const mlir::Type working = working_type(ir::element_of(left), output);
+  left = b.convert(left, working);
+  right = b.convert(right, working);
+  const auto times = ir::rank_of(right) > 2 ? times_batch : times_matrix;
+  const mlir::Value result = times(b, left, right);
+  return b.finish(b.convert(result, output));
 }
 
 }  // namespace
 
 Tensor matmul(const Tensor& lhs, const Tensor& rhs, Location where) {
+  return matmul(lhs, rhs, lhs.dtype(), where);
+}
+
+Tensor matmul(const Tensor& lhs, const Tensor& rhs, DType output_type, Location where) {
   OpBuilder b("matmul", where);
   const mlir::Value left = b.use(lhs);
-  return product(b, left, b.use(rhs));
+  return product(b, left, b.use(rhs), output_type);
 }
 
 }  // namespace abele::ops
@@ -69,7 +88,7 @@ Tensor matmul_operator(const Operand& lhs, const Operand& rhs) {
   const Operand& leader = std::holds_alternative<Tensor>(lhs.value) ? lhs : rhs;
   const DType dtype = std::get<Tensor>(leader.value).dtype();
   const mlir::Value left = b.use(lhs, dtype);
-  return ops::product(b, left, b.use(rhs, dtype));
+  return ops::product(b, left, b.use(rhs, dtype), dtype);
 }
 
 }  // namespace abele::detail

@@ -4,6 +4,7 @@
 
 #include "frontend/op_builder.h"
 #include "frontend/ops/factor.h"
+#include "frontend/ops/widened.h"
 
 namespace abele::ops {
 namespace {
@@ -14,6 +15,8 @@ using detail::OpBuilder;
 using ir::Term;
 
 constexpr double kLeastProbability = 1e-7;
+/// About the least normal float16.
+constexpr double kLeastFloat16Probability = 6.104e-5;
 
 bool can_hold(mlir::Type integer, std::int64_t number) {
   const unsigned width = integer.getIntOrFloatBitWidth();
@@ -27,7 +30,8 @@ class Classified {
   Classified(OpBuilder& b, const Tensor& scores, const Tensor& labels,
              std::optional<std::int64_t> ignore_index, std::string reduction)
       : b_(b),
-        scores_(b.use(scores, Accepts::floats)),
+        given_(b.use(scores, Accepts::floats)),
+        scores_(detail::widened(given_)),
         labels_(b.use(labels, Accepts::integers)),
         reduction_(std::move(reduction)) {
     check();
@@ -71,17 +75,26 @@ class Classified {
     return reduction_ == "none" ? kept : averaged(total(kept));
   }
 
+  Term negative_log(Term probability) const {
+    const double least =
+        ir::element_of(given_).isF16() ? kLeastFloat16Probability : kLeastProbability;
+    return -b_.make<ir::LogOp>(
+        b_.make<ir::MaxOp>(probability, b_.constant_like(probability, least)));
+  }
+
+  Tensor finish(Term result) const { return b_.finish(detail::typed_as(result, given_)); }
+
  private:
   void check() const {
     if (reduction_ != "mean" && reduction_ != "sum" && reduction_ != "none") {
       b_.fail<ValueError>("reduction must be 'mean', 'sum' or 'none', got '{0}'", reduction_);
     }
     if (ir::rank_of(scores_) == 0 || classes() == 0) {
-      b_.fail<ValueError>("{0} has no classes along a last axis", describe(scores_));
+      b_.fail<ValueError>("{0} has no classes along a last axis", describe(given_));
     }
     if (ir::shape_of(scores_).drop_back() != ir::shape_of(labels_)) {
       b_.fail<ValueError>("the labels are {0}, but must have the shape of {1} less its last axis",
-                          describe(labels_), describe(scores_));
+                          describe(labels_), describe(given_));
     }
   }
 
@@ -92,6 +105,7 @@ class Classified {
   }
 
   OpBuilder& b_;
+  Term given_;
   Term scores_;
   /// In range, with class 0 for an ignored one.
   Term labels_;
@@ -100,16 +114,11 @@ class Classified {
   mlir::Value counts_;
 };
 
-Term negative_log(Term probability) {
-  ir::Builder& b = probability.builder();
-  const Term floor = b.constant_like(probability, kLeastProbability);
-  return -b.make<ir::LogOp>(b.make<ir::MaxOp>(probability, floor));
-}
-
 template <typename Op>
 Tensor along_axis(OpBuilder b, const Tensor& t, std::int64_t axis) {
   const Term value = b.use(t, Accepts::floats);
-  return b.finish(b.make<Op>(value, b.resolve_axis(value, axis)));
+  const Term result = b.make<Op>(detail::widened(value), b.resolve_axis(value, axis));
+  return b.finish(detail::typed_as(result, value));
 }
 
 }  // namespace
@@ -130,7 +139,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels, const CrossEntr
                        describe(options.label_smoothing));
   }
   const Classified rows(b, logits, labels, options.ignore_index, options.reduction);
-  return b.finish(rows.reduced(b.make<ir::CrossEntropyOp>(
+  return rows.finish(rows.reduced(b.make<ir::CrossEntropyOp>(
       rows.scores(), rows.labels(), b.getF64FloatAttr(options.label_smoothing))));
 }
 
@@ -139,7 +148,7 @@ Tensor nll_loss(const Tensor& probs, const Tensor& labels, const NllLossOptions&
   OpBuilder b("nll_loss", where);
   const Classified rows(b, probs, labels, options.ignore_index, options.reduction);
   const Term picked = rows.picked(rows.one_hot());
-  return b.finish(rows.reduced(options.log_prob ? -picked : negative_log(picked)));
+  return rows.finish(rows.reduced(options.log_prob ? -picked : rows.negative_log(picked)));
 }
 
 std::pair<Tensor, Tensor> nll_loss_with_softmax_grad(const Tensor& probs, const Tensor& labels,
@@ -148,11 +157,11 @@ std::pair<Tensor, Tensor> nll_loss_with_softmax_grad(const Tensor& probs, const 
   OpBuilder b("nll_loss_with_softmax_grad", where);
   const Classified rows(b, probs, labels, options.ignore_index, options.reduction);
   const Term one_hot = rows.one_hot();
-  const Term loss = rows.reduced(negative_log(rows.picked(one_hot)));
+  const Term loss = rows.reduced(rows.negative_log(rows.picked(one_hot)));
   const Term error = rows.scores() - b.convert(one_hot, ir::element_of(rows.scores()));
   const Term scaled = detail::Factor(b, "loss_grad", options.loss_grad).times(error);
   const Term gradient = rows.keep_counted(rows.averaged(scaled));
-  return {b.finish(loss), b.finish(gradient)};
+  return {rows.finish(loss), rows.finish(gradient)};
 }
 
 }  // namespace abele::ops

@@ -1,65 +1,156 @@
 #include "abele/ops/reduce.h"
 
-#include "frontend/op_builder.h"
+#include <cmath>
+
+#include "frontend/host_data.h"
+#include "frontend/ops/arrays.h"
 
 namespace abele::ops {
 namespace {
 
+using namespace detail::arrays;
 using detail::Accepts;
+using detail::describe;
 using detail::OpBuilder;
+using ir::Comparison;
+using ir::Reduction;
+using ir::Term;
 
-/// In rising order.
-Axes axes_of(const OpBuilder& b, mlir::Value value, const AxisSelection& selection) {
-  const auto all = llvm::seq(ir::rank_of(value));
-  Axes axes = b.resolve_axes(value, selection.axes.value_or(Axes(all.begin(), all.end())));
-  llvm::sort(axes);
-  return axes;
+/// It drops the axes, which rise.
+using Formula = Term (*)(OpBuilder&, Term, const Axes&);
+
+Tensor reduction(OpBuilder b, Formula formula, const Tensor& t, const ReduceOptions& options,
+                 Accepts accepts = Accepts::numbers) {
+  const Term value = b.use(t, accepts);
+  const Axes axes = axes_of(b, value, options.axis);
+  const Term result = b.convert(formula(b, widened(value), axes), ir::element_of(value));
+  return b.finish(with_kept_axes(result, value, axes, options.keepdims));
 }
 
-/// How many elements go into each element of the result.
-std::int64_t terms_of(mlir::Value value, const Axes& axes) {
-  std::int64_t terms = 1;
-  for (const std::int64_t axis : axes) terms *= ir::shape_of(value)[axis];
-  return terms;
+template <Reduction kKind>
+Term combined(OpBuilder& b, Term x, const Axes& axes) {
+  if (kKind == Reduction::max || kKind == Reduction::min) require_elements(b, x, axes);
+  return b.reduce(kKind, x, axes);
 }
 
-ir::Term reduced(OpBuilder& b, ir::Reduction kind, mlir::Value value, const Axes& axes,
-                 bool keepdims) {
-  if (kind != ir::Reduction::sum && terms_of(value, axes) == 0) {
-    b.fail<ValueError>("axes {0} of {1} hold no element", to_string(axes), detail::describe(value));
+constexpr Formula total = combined<Reduction::sum>;
+
+Term average(OpBuilder& b, Term x, const Axes& axes) {
+  return total(b, x, axes) / static_cast<double>(size_along(x, axes));
+}
+
+Term total_magnitude(OpBuilder& b, Term x, const Axes& axes) {
+  return total(b, b.make<ir::AbsOp>(x), axes);
+}
+
+Term total_square(OpBuilder& b, Term x, const Axes& axes) { return total(b, x * x, axes); }
+
+Term log_of_total(OpBuilder& b, Term x, const Axes& axes) {
+  return b.make<ir::LogOp>(total(b, x, axes));
+}
+
+/// `Op` of `x`, given its value at 0. The gradient there is 0, where the op's own is infinite.
+template <typename Op>
+Term flat_at_zero(Term x, double at_zero) {
+  ir::Builder& b = x.builder();
+  const Term is_zero = b.compare(Comparison::eq, x, 0.0);
+  const Term elsewhere = b.make<Op>(b.select(is_zero, b.constant_like(x, 1), x));
+  return b.select(is_zero, b.constant_like(x, at_zero), elsewhere);
+}
+
+Term length(OpBuilder& b, Term x, const Axes& axes) {
+  return flat_at_zero<ir::SqrtOp>(total_square(b, x, axes), 0);
+}
+
+Term smooth_maximum(OpBuilder& b, Term x, const Axes& axes) {
+  if (size_along(x, axes) == 0) return log_of_total(b, x, axes);
+  // Any shift gives the same result, so it counts as a constant. An infinite one would give NaN.
+  const Term peak = b.make<ir::DetachOp>(b.reduce(Reduction::max, x, axes));
+  const Term shift = b.mask(is_finite(peak), peak);
+  const Term weights = b.make<ir::ExpOp>(x - b.spread(shift, ir::shape_of(x), axes));
+  return flat_at_zero<ir::LogOp>(total(b, weights, axes), -kInfinity) + shift;
+}
+
+/// `levels`, in the dtype that `t` is compared in.
+Term thresholds(OpBuilder& b, const Tensor& t, const std::vector<double>& levels) {
+  for (const auto [index, level] : llvm::enumerate(levels)) {
+    if (std::isnan(level) || (index > 0 && level <= levels[index - 1])) {
+      b.fail<ValueError>("levels must rise, but level {0} is {1}", index, describe(level));
+    }
   }
-  const ir::Term result = b.reduce(kind, value, axes);
-  if (!keepdims) return result;
-  Shape shape = ir::shape_of(value);
-  for (const std::int64_t axis : axes) shape[axis] = 1;
-  return b.reshape(result, shape);
-}
-
-Tensor reduction(OpBuilder b, ir::Reduction kind, const Tensor& t, const ReduceOptions& options) {
-  const mlir::Value value = b.use(t, Accepts::numbers);
-  return b.finish(reduced(b, kind, value, axes_of(b, value, options.axis), options.keepdims));
+  // A level rounds as the data did, so that an element that was given the same number reaches it.
+  const DType dtype = is_floating_point(t.dtype()) ? t.dtype() : float64;
+  return b.add_constant(detail::converted(b, levels, dtype));
 }
 
 }  // namespace
 
 Tensor sum(const Tensor& t, const ReduceOptions& options, Location where) {
-  return reduction({"sum", where}, ir::Reduction::sum, t, options);
+  return reduction({"sum", where}, total, t, options);
+}
+
+Tensor prod(const Tensor& t, const ReduceOptions& options, Location where) {
+  return reduction({"prod", where}, combined<Reduction::prod>, t, options);
 }
 
 Tensor max(const Tensor& t, const ReduceOptions& options, Location where) {
-  return reduction({"max", where}, ir::Reduction::max, t, options);
+  return reduction({"max", where}, combined<Reduction::max>, t, options);
 }
 
 Tensor min(const Tensor& t, const ReduceOptions& options, Location where) {
-  return reduction({"min", where}, ir::Reduction::min, t, options);
+  return reduction({"min", where}, combined<Reduction::min>, t, options);
 }
 
 Tensor mean(const Tensor& t, const ReduceOptions& options, Location where) {
-  OpBuilder b("mean", where);
-  const mlir::Value value = b.use(t, Accepts::floats);
-  const Axes axes = axes_of(b, value, options.axis);
-  const ir::Term total = reduced(b, ir::Reduction::sum, value, axes, options.keepdims);
-  return b.finish(total / static_cast<double>(terms_of(value, axes)));
+  return reduction({"mean", where}, average, t, options, Accepts::floats);
+}
+
+Tensor l1(const Tensor& t, const ReduceOptions& options, Location where) {
+  return reduction({"l1", where}, total_magnitude, t, options);
+}
+
+Tensor l2(const Tensor& t, const ReduceOptions& options, Location where) {
+  return reduction({"l2", where}, length, t, options, Accepts::floats);
+}
+
+Tensor sumsquare(const Tensor& t, const ReduceOptions& options, Location where) {
+  return reduction({"sumsquare", where}, total_square, t, options);
+}
+
+Tensor logsum(const Tensor& t, const ReduceOptions& options, Location where) {
+  return reduction({"logsum", where}, log_of_total, t, options, Accepts::floats);
+}
+
+Tensor logsumexp(const Tensor& t, const ReduceOptions& options, Location where) {
+  return reduction({"logsumexp", where}, smooth_maximum, t, options, Accepts::floats);
+}
+
+Tensor lamb_square(const Tensor& t, Location where) {
+  OpBuilder b("lamb_square", where);
+  const Term x = widened(b.use(t, Accepts::floats));
+  return b.finish(b.convert(total_square(b, x, axes_of(b, x, {})), b.getF32Type()));
+}
+
+Tensor cumsum(const Tensor& t, std::int64_t dim, Location where) {
+  OpBuilder b("cumsum", where);
+  const Term value = b.use(t, Accepts::numbers);
+  const std::int64_t axis = b.resolve_axis(value, dim);
+  return finish_as(b, b.make<ir::CumulateOp>(Reduction::sum, widened(value), axis), t);
+}
+
+Tensor histogram(const Tensor& t, const std::vector<double>& levels, bool absolute_of_input,
+                 Location where) {
+  OpBuilder b("histogram", where);
+  const Term value = b.reshape(b.use(t, Accepts::numbers), {t.nelms()});
+  const Term edges = thresholds(b, t, levels);
+  Term x = b.convert(value, ir::element_of(edges));
+  if (absolute_of_input) x = b.make<ir::AbsOp>(x);
+  const Term pairs = b.expand(x, {std::ssize(levels), t.nelms()});
+  const Term is_below = b.compare(Comparison::lt, pairs, b.spread(edges, ir::shape_of(pairs), 1));
+  const ir::TensorType count = b.type({1}, uint32);
+  const Term below = b.reduce(Reduction::sum, b.convert(is_below, count.getElementType()), 1);
+  const Term upper = b.concat({below, b.constant(count, static_cast<double>(t.nelms()))}, 0);
+  return b.finish(upper - b.concat({b.constant(count, 0), below}, 0));
 }
 
 }  // namespace abele::ops

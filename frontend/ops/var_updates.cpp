@@ -4,6 +4,7 @@
 
 #include "frontend/op_builder.h"
 #include "frontend/ops/factor.h"
+#include "frontend/ops/widened.h"
 
 namespace abele::ops::var_updates {
 namespace {
@@ -12,16 +13,38 @@ using detail::Accepts;
 using detail::describe;
 using detail::Factor;
 using detail::OpBuilder;
+using detail::typed_as;
+using detail::widened;
 using ir::Term;
 
-/// `tensor`, which must have the shape of `like`, in the dtype of `like`.
-Term use_like(OpBuilder& b, std::string_view name, const Tensor& tensor, mlir::Value like) {
+/// `tensor`, which must have the shape of `type`, in the dtype of `type`.
+Term use_as(OpBuilder& b, std::string_view name, const Tensor& tensor, ir::TensorType type) {
   const Term value = b.use(tensor);
-  if (ir::shape_of(value) != ir::shape_of(like)) {
+  if (ir::shape_of(value) != type.getShape()) {
     b.fail<ValueError>("{0} is {1}, but must have the shape of {2}", name, describe(value),
-                       describe(like));
+                       describe(type));
   }
-  return b.convert(value, ir::element_of(like));
+  return b.convert(value, type.getElementType());
+}
+
+Term use_like(OpBuilder& b, std::string_view name, const Tensor& tensor, mlir::Value like) {
+  return use_as(b, name, tensor, ir::type_of(like));
+}
+
+Tensor overwrite(OpBuilder& b, Term target, Term wide) {
+  return b.finish_in_place(target, typed_as(wide, target));
+}
+
+/// Indices in [-size, 0) count from the end, and any other stray one makes the run fail.
+Term in_range(OpBuilder& b, Term indices, std::int64_t size) {
+  if (size == 0) b.fail<ValueError>("cannot index an axis of size 0");
+  const bool is_signed = !ir::is_unsigned(ir::element_of(indices));
+  if (is_signed) indices = b.convert(indices, b.getI64Type());
+  const Term checked = b.make<ir::CheckIndexOp>(indices, size, std::string(b.function) + ": index",
+                                                is_signed ? -size : 0);
+  if (!is_signed) return checked;
+  const Term from_end = b.compare(ir::Comparison::lt, checked, 0);
+  return b.select(from_end, checked + static_cast<double>(size), checked);
 }
 
 enum class Power : std::uint8_t { first, second };
@@ -29,17 +52,19 @@ enum class Power : std::uint8_t { first, second };
 Term raised(Term x, Power power) { return power == Power::second ? x * x : x; }
 
 Tensor accumulate(OpBuilder b, const Tensor& t, const Tensor& X, Power power, const Operand& f) {
-  const Term total = b.use(t, Accepts::numbers);
+  const Term target = b.use(t, Accepts::numbers);
+  const Term total = widened(target);
   const Term term = raised(use_like(b, "X", X, total), power);
-  return b.finish_in_place(total, total + Factor(b, "f", f).times(term));
+  return overwrite(b, target, total + Factor(b, "f", f).times(term));
 }
 
 Tensor average(OpBuilder b, const Tensor& t, const Tensor& X, Power power, const Operand& f) {
-  const Term mean = b.use(t, Accepts::numbers);
+  const Term target = b.use(t, Accepts::numbers);
+  const Term mean = widened(target);
   const Term term = raised(use_like(b, "X", X, mean), power);
   const Factor decay(b, "f", f);
   const Term kept = decay.times(mean);
-  return b.finish_in_place(mean, kept + decay.complement_times(term));
+  return overwrite(b, target, kept + decay.complement_times(term));
 }
 
 /// Adds 1 to the step in place, and returns it at rank 0 in the dtype of `like`.
@@ -66,6 +91,31 @@ Term unbiased(OpBuilder& b, Term moment, Term step, std::string_view name, const
   return moment / b.broadcast_to(correction, ir::shape_of(moment));
 }
 
+/// numerator / (denominator + epsilon) + weight_decay * weight
+template <typename Options>
+Term decayed_quotient(OpBuilder& b, Term numerator, Term denominator, const Options& options) {
+  const Term epsilon = Factor(b, "epsilon", options.epsilon).filling(denominator);
+  const Term update = numerator / (denominator + epsilon);
+  if (!options.weight_decay) return update;
+  if (!options.weight) b.fail<ValueError>("weight_decay needs weight");
+  const Term weight = use_like(b, "weight", *options.weight, update);
+  return update + Factor(b, "weight_decay", *options.weight_decay).times(weight);
+}
+
+Tensor adam(OpBuilder b, const Tensor& acc_first_order, const Tensor& acc_second_order,
+            const AdamOptions& options) {
+  const Term given = b.use(acc_first_order, Accepts::floats);
+  Term first = widened(given);
+  Term second = use_like(b, "acc_second_order", acc_second_order, first);
+  if (options.time_step) {
+    if (!options.beta1 || !options.beta2) b.fail<ValueError>("time_step needs beta1 and beta2");
+    const Term step = advance(b, *options.time_step, first);
+    first = unbiased(b, first, step, "beta1", *options.beta1);
+    second = unbiased(b, second, step, "beta2", *options.beta2);
+  }
+  return b.finish(typed_as(decayed_quotient(b, first, b.make<ir::SqrtOp>(second), options), given));
+}
+
 }  // namespace
 
 Tensor copy_var_update_(const Tensor& t, const Tensor& X, Location where) {
@@ -82,6 +132,16 @@ Tensor accumulate_square_(const Tensor& t, const Tensor& X, const Operand& f, Lo
   return accumulate({"accumulate_square_", where}, t, X, Power::second, f);
 }
 
+Tensor accumulate_mean_(const Tensor& t, const Tensor& X, const Operand& step, Location where) {
+  OpBuilder b("accumulate_mean_", where);
+  const Term target = b.use(t, Accepts::numbers);
+  const Term mean = widened(target);
+  const Term count = Factor(b, "step", step).filling(mean);
+  const Term earlier = count * mean;
+  const Term total = earlier + use_like(b, "X", X, mean);
+  return overwrite(b, target, total / (count + 1.0));
+}
+
 Tensor accumulate_moving_average_(const Tensor& t, const Tensor& X, const Operand& f,
                                   Location where) {
   return average({"accumulate_moving_average_", where}, t, X, Power::first, f);
@@ -96,8 +156,8 @@ Tensor accumulator_scale_(const Tensor& t, const Operand& f, Location where) {
   OpBuilder b("accumulator_scale_", where);
   const Term target = b.use(t, Accepts::numbers);
   const Factor factor(b, "f", f);
-  return b.finish_in_place(
-      target, factor.number() == 0 ? b.constant_like(target, 0) : factor.times(target));
+  return overwrite(
+      b, target, factor.number() == 0 ? b.constant_like(target, 0) : factor.times(widened(target)));
 }
 
 Tensor accumulator_zero_(const Tensor& t, Location where) {
@@ -106,23 +166,62 @@ Tensor accumulator_zero_(const Tensor& t, Location where) {
   return b.finish_in_place(target, b.constant_like(target, 0));
 }
 
+Tensor sparse_accumulate_(const Tensor& t, const Tensor& X, const Tensor& indices,
+                          const SparseOptions& options, Location where) {
+  OpBuilder b("sparse_accumulate_", where);
+  const Term target = b.use(t, Accepts::numbers);
+  const std::int64_t axis = b.resolve_axis(target, options.axis);
+  const Term positions = b.use(indices, Accepts::integers);
+  Shape shape = ir::shape_of(target).take_front(axis);
+  llvm::append_range(shape, ir::shape_of(positions));
+  llvm::append_range(shape, ir::shape_of(target).drop_front(axis + 1));
+  const Term total = widened(target);
+  const Term terms = use_as(b, "X", X, b.type(shape, detail::dtype_in(total.getType())));
+  const Term scaled = Factor(b, "f", options.f).times(terms);
+  const Term checked = in_range(b, positions, t.shape()[axis]);
+  return overwrite(b, target, b.put(total, checked, scaled, axis, ir::Reduction::sum));
+}
+
 Tensor adam_updater(const Tensor& acc_first_order, const Tensor& acc_second_order,
                     const AdamOptions& options, Location where) {
-  OpBuilder b("adam_updater", where);
-  Term first = b.use(acc_first_order, Accepts::floats);
-  Term second = use_like(b, "acc_second_order", acc_second_order, first);
-  if (options.time_step) {
-    if (!options.beta1 || !options.beta2) b.fail<ValueError>("time_step needs beta1 and beta2");
-    const Term step = advance(b, *options.time_step, first);
-    first = unbiased(b, first, step, "beta1", *options.beta1);
-    second = unbiased(b, second, step, "beta2", *options.beta2);
+  return adam({"adam_updater", where}, acc_first_order, acc_second_order, options);
+}
+
+Tensor lamb_updater(const Tensor& acc_first_order, const Tensor& acc_second_order,
+                    const AdamOptions& options, Location where) {
+  return adam({"lamb_updater", where}, acc_first_order, acc_second_order, options);
+}
+
+Tensor adamax_updater(const Tensor& acc_first_order, const Tensor& acc_second_order,
+                      const AdamaxOptions& options, Location where) {
+  OpBuilder b("adamax_updater", where);
+  const Term given = b.use(acc_first_order, Accepts::floats);
+  const Term first = widened(given);
+  const Term peak = use_like(b, "acc_second_order", acc_second_order, first);
+  if (!options.time_step) b.fail<ValueError>("time_step is required");
+  const Term step = advance(b, *options.time_step, first);
+  const Term mean = unbiased(b, first, step, "beta1", options.beta1);
+  return b.finish(typed_as(decayed_quotient(b, mean, peak, options), given));
+}
+
+Tensor adam_var_update(const Tensor& t, const Tensor& x, const Operand& r1, const Operand& r2,
+                       const TrustOptions& options, Location where) {
+  OpBuilder b("adam_var_update", where);
+  const Term target = b.use(t, Accepts::floats);
+  const Term weight = widened(target);
+  const Term one = b.constant(ir::TensorType::get({}, ir::element_of(weight)), 1);
+  Term weight_norm = b.make<ir::SqrtOp>(Factor(b, "r1", r1).filling(one));
+  if (options.max_weight_norm) {
+    const Term limit = Factor(b, "max_weight_norm", *options.max_weight_norm).filling(one);
+    weight_norm = b.make<ir::MinOp>(weight_norm, limit);
   }
-  const Term epsilon = Factor(b, "epsilon", options.epsilon).filling(second);
-  const Term update = first / (b.make<ir::SqrtOp>(second) + epsilon);
-  if (!options.weight_decay) return b.finish(update);
-  if (!options.weight) b.fail<ValueError>("weight_decay needs weight");
-  const Term weight = use_like(b, "weight", *options.weight, update);
-  return b.finish(update + Factor(b, "weight_decay", *options.weight_decay).times(weight));
+  const Term update_norm = b.make<ir::SqrtOp>(Factor(b, "r2", r2).filling(one));
+  const Term no_weight = b.compare(ir::Comparison::eq, weight_norm, 0);
+  const Term is_zero = b.make<ir::OrOp>(no_weight, b.compare(ir::Comparison::eq, update_norm, 0));
+  const Term ratio = b.select(is_zero, one, weight_norm / update_norm);
+  const Term rate = Factor(b, "learning_rate", options.learning_rate).times(ratio);
+  const Term update = use_like(b, "x", x, weight);
+  return overwrite(b, target, weight - update * b.broadcast_to(rate, t.shape()));
 }
 
 }  // namespace abele::ops::var_updates

@@ -8,12 +8,19 @@ find_package(pybind11 3 CONFIG REQUIRED HINTS ${pybind11_hint})
 set(package ${PROJECT_BINARY_DIR}/python/abele)
 
 Python_add_library(abele_python MODULE WITH_SOABI
+  argument_errors.cpp
+  array_ops.cpp
   caller.cpp
   calls.cpp
+  context.cpp
+  control_flow.cpp
   dtypes.cpp
+  float8.cpp
   graph.cpp
   host_data.cpp
+  memmap.cpp
   module.cpp
+  nn_ops.cpp
   ops.cpp
   session.cpp
   tensor.cpp)
@@ -26,7 +33,10 @@ set_target_properties(abele_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_D
 
 # The package's sources are linked beside the extension, so an edit to them needs no build.
 file(MAKE_DIRECTORY ${package})
-foreach(entry __init__.py _context.py _core _spec.py _tracing.py _types.py dtypes.py ops py.typed
-    transforms.py)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/abele abele/*.py)
+foreach(entry ${modules} _core ops py.typed)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/abele/${entry} ${package}/${entry} SYMBOLIC)
+endforeach()
+foreach(name popart popxl)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${PROJECT_BINARY_DIR}/python/${name} SYMBOLIC)
 endforeach()

@@ -25,9 +25,17 @@ void bind_tensor(py::module_& core);
 void bind_graph(py::module_& core);
 void bind_ops(py::module_& ops);
 void bind_var_updates(py::module_& var_updates);
+void bind_nn_ops(py::module_& ops, py::module_& var_updates);
+void bind_float8(py::module_& ops);
+void bind_fp8_utils(py::module_& fp8_utils);
 void bind_calls(py::module_& ops);
+void bind_control_flow(py::module_& ops);
+void bind_context(py::module_& core);
 void bind_transforms(py::module_& transforms);
 void bind_session(py::module_& core);
+
+/// Makes every function under `scope` report arguments that do not fit in the library's own form.
+void reword_argument_errors(py::handle scope);
 
 /// Adds a class to `scope`, under the name by which users know it.
 template <typename Class, typename... Extras>

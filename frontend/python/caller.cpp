@@ -30,7 +30,9 @@ std::string_view text_of(py::handle text) {
 bool is_in_package(PyFrameObject* frame) {
   static const py::handle key = PyUnicode_InternFromString("__name__");
   PyObject* name = PyDict_GetItem(own(PyFrame_GetGlobals(frame)).ptr(), key.ptr());
-  return name != nullptr && PyUnicode_Check(name) && text_of(name).starts_with("abele.");
+  if (name == nullptr || !PyUnicode_Check(name)) return false;
+  const std::string_view module = text_of(name);
+  return module.starts_with("abele.") || module.starts_with("popxl.");
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
-// Calls of subgraphs, and their gradients.
+#include "frontend/python/calls.h"
 
 #include <cstdint>
 #include <optional>
 #include <vector>
 
 #include "abele/autodiff.h"
-#include "abele/ops/call.h"
+#include "abele/ops/control_flow.h"
 #include "frontend/python/binding.h"
 
 namespace abele::python {
@@ -14,31 +14,6 @@ namespace {
 using transforms::ExpectedConnection;
 using transforms::ExpectedConnectionType;
 using transforms::GradGraphInfo;
-
-/// Whether an argument of a call stands for several. An array is one argument, though iterable.
-bool is_group(py::handle argument) {
-  return py::isinstance<py::iterable>(argument) && !py::hasattr(argument, "__array__") &&
-         !py::hasattr(argument, "__dlpack__");
-}
-
-CallInputs call_inputs(std::string_view op, const py::args& inputs, const py::object& inputs_dict) {
-  const auto operand = [op](py::handle value) {
-    return expect<Operand>(op, "a Tensor or host data", value);
-  };
-  CallInputs call;
-  for (const py::handle argument : inputs) {
-    if (is_group(argument)) {
-      for (const py::handle member : argument) call.inputs.push_back(operand(member));
-    } else {
-      call.inputs.push_back(operand(argument));
-    }
-  }
-  for (const auto [input, value] : entries_of(op, inputs_dict)) {
-    call.inputs_dict.emplace_back(expect<Tensor>(op, "a graph's input as a key", input),
-                                  operand(value));
-  }
-  return call;
-}
 
 CallSiteInfo call(const Graph& graph, const py::args& inputs, const py::object& inputs_dict) {
   return ops::call_with_info({graph, caller()}, call_inputs("call", inputs, inputs_dict));
@@ -163,6 +138,31 @@ py::object autodiff(const Graph& graph, const std::optional<py::iterable>& grads
 
 }  // namespace
 
+bool is_group(py::handle argument) {
+  return py::isinstance<py::iterable>(argument) && !py::hasattr(argument, "__array__") &&
+         !py::hasattr(argument, "__dlpack__");
+}
+
+CallInputs call_inputs(std::string_view op, const py::tuple& inputs,
+                       const py::object& inputs_dict) {
+  const auto operand = [op](py::handle value) {
+    return expect<Operand>(op, "a Tensor or host data", value);
+  };
+  CallInputs call;
+  for (const py::handle argument : inputs) {
+    if (is_group(argument)) {
+      for (const py::handle member : argument) call.inputs.push_back(operand(member));
+    } else {
+      call.inputs.push_back(operand(argument));
+    }
+  }
+  for (const auto [input, value] : entries_of(op, inputs_dict)) {
+    call.inputs_dict.emplace_back(expect<Tensor>(op, "a graph's input as a key", input),
+                                  operand(value));
+  }
+  return call;
+}
+
 void bind_calls(py::module_& ops) {
   bind_call_site_info(ops);
   ops.def(
@@ -182,20 +182,27 @@ void bind_calls(py::module_& ops) {
       "As `call`, but describes the call. Inputs are checked whatever `check_inputs` says.");
   ops.def(
       "repeat",
-      [](const Graph& graph, std::int64_t count, const py::args& inputs,
+      [](const Graph& graph, const py::object& count, const py::args& inputs,
          const py::object& inputs_dict) {
-        return to_tuple(repeat(graph, count, inputs, inputs_dict).outputs());
+        if (py::isinstance<Tensor>(count)) {
+          return to_tuple(ops::repeat({graph, caller()}, count.cast<Tensor>(),
+                                      call_inputs("repeat", inputs, inputs_dict)));
+        }
+        const auto trips = expect<std::int64_t>("repeat", "an int or a Tensor as the count", count);
+        return to_tuple(repeat(graph, trips, inputs, inputs_dict).outputs());
       },
       "graph"_a, "repeat_count"_a, "inputs_dict"_a = py::none(),
       "Runs `graph` `repeat_count` times, and returns the last outputs.\n\n"
-      "Output i feeds input i of the next trip, and writes to a by-reference input accumulate.");
+      "Output i feeds input i of the next trip, and writes to a by-reference input accumulate.\n"
+      "The count may be an integer tensor of one element, of which a negative value means no\n"
+      "trips. Such a loop cannot be differentiated.");
   ops.def(
       "repeat_with_info",
       [](const Graph& graph, std::int64_t count, const py::args& inputs,
          const py::object& inputs_dict,
          bool /*check_inputs*/) { return repeat(graph, count, inputs, inputs_dict); },
       "graph"_a, "repeat_count"_a, "inputs_dict"_a = py::none(), "check_inputs"_a = true,
-      "As `repeat`, but describes the loop. Inputs are checked whatever `check_inputs` says.");
+      "As `repeat` with an int count, but describes the loop. Inputs are always checked.");
 }
 
 void bind_transforms(py::module_& transforms) {

@@ -5,39 +5,20 @@
 #include <string>
 #include <vector>
 
+#include <pybind11/stl/filesystem.h>
+
 #include "abele/context.h"
 #include "abele/ir.h"
 #include "abele/streams.h"
 #include "frontend/python/binding.h"
+#include "frontend/python/open_scopes.h"
 
 namespace abele::python {
 namespace {
 
-/// The C++ guards of the `with` blocks that this thread is inside.
-template <typename Scope>
-struct OpenScopes {
-  template <typename Argument>
-  static void enter(const Argument& argument) {
-    // Made first, so that the library's own thread-local state is the older and outlives `stack`.
-    auto scope = std::make_unique<Scope>(argument);
-    stack().push_back(std::move(scope));
-  }
-
-  static void exit() {
-    if (stack().empty()) fail<RuntimeError>("__exit__", "this thread did not enter the block");
-    stack().pop_back();
-  }
-
- private:
-  static std::vector<std::unique_ptr<Scope>>& stack() {
-    thread_local std::vector<std::unique_ptr<Scope>> scopes;
-    return scopes;
-  }
-};
-
 template <typename StreamType>
 void bind_stream(py::module_& core, const char* name, const char* doc) {
-  declare<InternedClass<StreamType>>(core, name, doc)
+  declare<InternedClass<StreamType>>(core, name, doc, py::dynamic_attr())
       .def_property_readonly("name", &Stream::name, "Unique in the Ir.")
       .def_property_readonly("tensor_id", &Stream::name, "The same as `name`.")
       .def_property_readonly("dtype", &Stream::dtype)
@@ -63,13 +44,46 @@ py::dict inputs_by_name(const Graph& graph) {
   return inputs;
 }
 
+py::object op_to_python(const Op& op) {
+  return py::module_::import("abele._op")
+      .attr("Op")(op.kind, to_tuple(op.inputs), to_tuple(op.outputs));
+}
+
+py::tuple ops_of(const Graph& graph) {
+  py::list all;
+  for (const Op& op : graph.ops()) all.append(op_to_python(op));
+  return all;
+}
+
+/// The hooks of an Ir's graphs, by handle. They often refer to the Ir, so they are kept where the
+/// collector can see them.
+py::dict hooks_of(const Ir& ir) {
+  return py::cast(ir).attr("__dict__").attr("setdefault")("_op_created_hooks", py::dict());
+}
+
+std::uint64_t register_hook(const Graph& graph, const py::function& fn) {
+  const auto handle = std::make_shared<std::uint64_t>();
+  *handle = graph.register_op_created_hook(
+      [handle, state = std::weak_ptr(graph.ir().state())](const Op& op) {
+        const py::object hook = hooks_of(Ir(state.lock())).attr("get")(*handle);
+        if (!hook.is_none()) hook(op_to_python(op));
+      });
+  hooks_of(graph.ir())[py::int_(*handle)] = fn;
+  return *handle;
+}
+
+void remove_hook(const Graph& graph, std::uint64_t handle) {
+  graph.remove_op_created_hook(handle, caller());
+  hooks_of(graph.ir()).attr("pop")(handle, py::none());
+}
+
 void bind_graph_class() {
   InternedClass<Graph> graph = declared<Graph>();
   compare_by_identity(graph);
   graph
       .def_property_readonly("name", &Graph::name,
                              "'main', a program's name, or that of a subgraph.")
-      .def_property_readonly("id", &Graph::name, "The same as `name`.")
+      .def_property_readonly("id", &Graph::id, "The same as `name`.")
       .def_property_readonly("ir", &Graph::ir)
       .def_property_readonly("main_graph", &Graph::main_graph)
       .def_property_readonly("is_program", &Graph::is_program, "Whether a Session can run it.")
@@ -80,6 +94,11 @@ void bind_graph_class() {
       .def_property_readonly("variables", tupled(&Graph::variables))
       .def_property_readonly("constants", tupled(&Graph::constants))
       .def_property_readonly("called_graphs", tupled(&Graph::called_graphs))
+      .def_property_readonly("ops", &ops_of,
+                             "In order of creation. Variables and constants are not ops.")
+      .def("register_op_created_hook", &register_hook, "fn"_a,
+           "Calls `fn(op)` after each op that is appended to this graph. Returns a handle.")
+      .def("remove_op_created_hook", &remove_hook, "handle"_a, "Removes one of this graph's hooks.")
       .def("get_tensor", &Graph::get_tensor, "tensor_id"_a, "The tensor with this id or name.")
       .def("__contains__",
            [](const Graph& self, py::handle value) {
@@ -99,10 +118,31 @@ py::object create_graph(const Ir& ir, py::handle fn, const py::args& args,
   return py::module_::import("abele._tracing").attr("create_graph")(ir, fn, args, kwargs);
 }
 
-void bind_ir_class() {
+Ir* make_ir(const std::string& flavour) {
+  if (flavour != "abele" && flavour != "popxl") {
+    fail<ValueError>("Ir", "the flavour must be 'abele' or 'popxl', got '" + flavour + "'");
+  }
+  return intern(Ir(flavour == "popxl" ? Flavour::popxl : Flavour::abele));
+}
+
+void bind_ir_class(py::module_& core) {
+  declare<py::class_<IrOptions>>(core, "IrOptions", "What an Ir's ops and Sessions consult.")
+      .def_readwrite("check_log2_scale", &IrOptions::check_log2_scale,
+                     "Whether a run raises if a float8 op's `log2_scale` is outside [-32, 32).")
+      .def_readwrite("check_inplace_ambiguity", &IrOptions::check_inplace_ambiguity,
+                     "Whether a Session refuses writes that PopXL's rules would leave unordered.");
+
   InternedClass<Ir> ir = declared<Ir>();
   compare_by_identity(ir);
-  ir.def(py::init([] { return intern(Ir()); }))
+  ir.def(py::init(&make_ir), py::kw_only(), "flavour"_a = "abele")
+      .def_property_readonly(
+          "flavour",
+          [](const Ir& self) { return self.flavour() == Flavour::popxl ? "popxl" : "abele"; },
+          "Whose rules it follows where they differ: 'abele' or 'popxl'.")
+      .def_property_readonly("options", &Ir::options, "Read by each new Session.")
+      .def("dot_checkpoint", located(&Ir::dot_checkpoint), "check"_a, "save_dir"_a = py::none(),
+           "Draws the graphs in '<check>.dot', in `save_dir` or else the working directory.\n\n"
+           "It makes the directory if need be, and returns the file's path.")
       .def_property_readonly("id", &Ir::id, "Unique in the process.")
       .def_property_readonly("main_graph", &Ir::main_graph, "The program that runs by default.")
       .def_property_readonly("programs", tupled(&Ir::programs), "The main graph, then added ones.")
@@ -133,14 +173,17 @@ void bind_current_graph(py::module_& core) {
   core.def("get_current_graph", &get_current_graph, "The graph to which this thread's ops go.");
   core.def("get_main_graph", &get_main_graph, "The main graph of the current graph's Ir.");
   core.def("get_ir", &get_ir, "The Ir of the current graph.");
-  core.def("_enter_name_scope", &OpenScopes<NameScope>::enter<std::string>, "name"_a);
-  core.def("_exit_name_scope", &OpenScopes<NameScope>::exit);
+  core.def("_discard", &detail::discard, "graph"_a);
   core.def(
       "graph_input",
-      [](const Shape& shape, DType dtype, std::optional<std::string> name, bool by_ref) {
+      [](const Shape& shape, DType dtype, std::optional<std::string> name, bool by_ref,
+         const std::optional<Shape>& meta_shape) {
+        if (meta_shape && !meta_shape->empty()) {
+          fail<ValueError>("graph_input", "meta_shape must be empty, as no tensor is a shard");
+        }
         return graph_input(shape, dtype, {.name = std::move(name), .by_ref = by_ref}, caller());
       },
-      "shape"_a, "dtype"_a, "name"_a = py::none(), "by_ref"_a = false,
+      "shape"_a, "dtype"_a, "name"_a = py::none(), "by_ref"_a = false, "meta_shape"_a = py::none(),
       "Appends an input to the current subgraph. With `by_ref`, writes reach the caller's tensor.");
   core.def("graph_output", located(&graph_output), "t"_a,
            "Appends an output to the current subgraph. Calls already made gain it too.");
@@ -151,7 +194,7 @@ void bind_current_graph(py::module_& core) {
 void bind_graph(py::module_& core) {
   bind_streams(core);
   bind_graph_class();
-  bind_ir_class();
+  bind_ir_class(core);
   bind_current_graph(core);
 }
 

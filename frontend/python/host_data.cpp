@@ -35,8 +35,10 @@ DType dtype_of_array(std::string_view op, const py::array& array) {
     case 'd': return float64;
     default: break;
   }
-  const std::string name = py::str(dtype);
-  if (name == name_of(bfloat16)) return bfloat16;
+  const std::string name = numpy_name(dtype);
+  for (const DType known : {bfloat16, float8_143, float8_152, float8_e4m3fn, float8_e5m2}) {
+    if (name == name_of(known)) return known;
+  }
   fail<TypeError>(op, "host data must hold bools, integers or floats, not " + name);
 }
 
@@ -61,16 +63,34 @@ py::array new_array(std::string_view op, py::handle data) {
   return py::module_::import("numpy").attr("asarray")(data);
 }
 
+py::dtype new_numpy_dtype(DType dtype) {
+  const std::string name(name_of(dtype));
+  if (dtype == float8_143 || dtype == float8_152) {
+    py::list fields;
+    fields.append(py::make_tuple(name, "u1"));
+    return py::dtype::from_args(fields);
+  }
+  // Importing it teaches NumPy the names.
+  if (dtype == bfloat16 || is_float8(dtype)) py::module_::import("ml_dtypes");
+  return py::dtype(name);
+}
+
 }  // namespace
+
+std::string numpy_name(const py::dtype& dtype) {
+  std::string name = py::str(dtype.attr("name"));
+  for (const auto& [known, in_ml_dtypes] :
+       {std::pair(float8_143, "float8_e4m3fnuz"), std::pair(float8_152, "float8_e5m2fnuz")}) {
+    if (name == in_ml_dtypes || dtype.equal(numpy_dtype(known))) return std::string(name_of(known));
+  }
+  return name;
+}
 
 py::dtype numpy_dtype(DType dtype) {
   // Looking a dtype up by name takes longer than a small step.
   static std::array<py::handle, std::numeric_limits<std::uint8_t>::max()> known;
   py::handle& entry = known[static_cast<std::size_t>(dtype)];
-  if (!entry) {
-    if (dtype == bfloat16) py::module_::import("ml_dtypes");
-    entry = py::dtype(std::string(name_of(dtype))).release();
-  }
+  if (!entry) entry = new_numpy_dtype(dtype).release();
   return py::reinterpret_borrow<py::dtype>(entry);
 }
 

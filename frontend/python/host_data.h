@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include <pybind11/numpy.h>
@@ -14,6 +15,8 @@
 namespace abele::python {
 
 pybind11::dtype numpy_dtype(DType dtype);
+/// The name of a NumPy dtype, but the library's own for the float8 kinds.
+std::string numpy_name(const pybind11::dtype& dtype);
 
 /// The value of a Python bool, int or float, and nothing for any other object.
 std::optional<Number> plain_number(pybind11::handle data);

@@ -6,6 +6,7 @@
 
 #include <pybind11/pybind11.h>
 
+#include "abele/autodiff.h"
 #include "abele/dtype.h"
 #include "abele/error.h"
 #include "abele/graph.h"
@@ -62,11 +63,31 @@ struct CheckedCaster : pybind11::detail::type_caster_base<T> {
   }
 };
 
+/// Makes `object` keep the Python object of `ir` alive, which may be of a subclass with attributes.
+void keep_ir_alive(pybind11::handle object, const Ir& ir);
+
 template <typename T>
 struct InterningCaster : CheckedCaster<T> {
   static pybind11::handle cast(const T& value, pybind11::return_value_policy /*policy*/ = {},
                                pybind11::handle /*parent*/ = {}) {
-    return CheckedCaster<T>::cast(intern(value), pybind11::return_value_policy::take_ownership, {});
+    auto object = pybind11::reinterpret_steal<pybind11::object>(
+        CheckedCaster<T>::cast(intern(value), pybind11::return_value_policy::take_ownership, {}));
+    if constexpr (requires { value.handle(); }) {
+      if (object && object.ref_count() == 1) keep_ir_alive(object, Ir(value.handle().ir()));
+    }
+    return object.release();
+  }
+};
+
+/// For a description that refers to an Ir through the member `kPart`. Python gets a copy.
+template <typename T, auto kPart>
+struct DescriptionCaster : CheckedCaster<T> {
+  static pybind11::handle cast(const T& value, pybind11::return_value_policy /*policy*/ = {},
+                               pybind11::handle /*parent*/ = {}) {
+    auto object = pybind11::reinterpret_steal<pybind11::object>(
+        CheckedCaster<T>::cast(value, pybind11::return_value_policy::copy, {}));
+    if (object) keep_ir_alive(object, std::invoke(kPart, value).ir());
+    return object.release();
   }
 };
 
@@ -86,6 +107,14 @@ struct type_caster<abele::HostToDeviceStream>
 template <>
 struct type_caster<abele::DeviceToHostStream>
     : abele::python::InterningCaster<abele::DeviceToHostStream> {};
+
+template <>
+struct type_caster<abele::CallSiteInfo>
+    : abele::python::DescriptionCaster<abele::CallSiteInfo, &abele::CallSiteInfo::called_graph> {};
+template <>
+struct type_caster<abele::transforms::GradGraphInfo>
+    : abele::python::DescriptionCaster<abele::transforms::GradGraphInfo,
+                                       &abele::transforms::GradGraphInfo::graph> {};
 
 template <>
 struct type_caster<abele::Tensor> : abele::python::InterningCaster<abele::Tensor> {

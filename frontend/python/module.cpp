@@ -9,7 +9,7 @@ namespace {
 
 /// Messages quote users' names and paths, which need not be valid UTF-8.
 void raise(py::handle type, const Error& error) {
-  const std::string_view text = error.what();
+  const std::string text = error.what();
   const auto message = py::reinterpret_steal<py::object>(
       PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
   if (message) py::set_error(type, message);
@@ -19,11 +19,17 @@ void translate_exceptions(py::module_& core) {
   static const py::handle internal_error = PyErr_NewExceptionWithDoc(
       "abele.InternalError", "A fault in Abele itself.", PyExc_Exception, nullptr);
   core.attr("InternalError") = internal_error;
+  static const py::handle core_error = PyErr_NewExceptionWithDoc(
+      "abele.CoreError", "What PopXL's core library would have raised.", PyExc_Exception, nullptr);
+  core.attr("CoreError") = core_error;
+  static const py::handle scale_error = PyErr_NewExceptionWithDoc(
+      "abele.ScaleError", "A float8 op's `log2_scale` was out of range in a run.",
+      PyExc_RuntimeError, nullptr);
+  core.attr("ScaleError") = scale_error;
 
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 sets the signature.
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
-      std::rethrow_exception(thrown);
+      std::rethrow_exception(std::move(thrown));
     } catch (const ValueError& error) {
       raise(PyExc_ValueError, error);
     } catch (const TypeError& error) {
@@ -34,6 +40,10 @@ void translate_exceptions(py::module_& core) {
       raise(PyExc_MemoryError, error);
     } catch (const InternalError& error) {
       raise(internal_error, error);
+    } catch (const CoreError& error) {
+      raise(core_error, error);
+    } catch (const ScaleError& error) {
+      raise(scale_error, error);
     } catch (const Error& error) {
       raise(PyExc_RuntimeError, error);
     }
@@ -48,10 +58,13 @@ py::module_ submodule(py::module_& core, const char* name, const char* public_na
 }
 
 void declare_shared_classes(py::module_& core) {
-  declare<InternedClass<Ir>>(core, "Ir", "A whole tensor program: graphs, variables and streams.");
+  declare<InternedClass<Ir>>(core, "Ir", "A whole tensor program: graphs, variables and streams.",
+                             py::dynamic_attr());
   declare<InternedClass<Graph>>(
-      core, "Graph", "A list of ops with inputs and outputs. `with graph:` appends ops to it.");
-  declare<InternedClass<Tensor>>(core, "Tensor", "A value in a graph. `==` means identity.");
+      core, "Graph", "A list of ops with inputs and outputs. `with graph:` appends ops to it.",
+      py::dynamic_attr());
+  declare<InternedClass<Tensor>>(core, "Tensor", "A value in a graph. `==` means identity.",
+                                 py::dynamic_attr());
 }
 
 }  // namespace
@@ -63,6 +76,7 @@ PYBIND11_MODULE(_core, core) {
   translate_exceptions(core);
 
   py::module_ dtypes = submodule(core, "dtypes", "abele.dtypes");
+  py::module_ fp8_utils = submodule(core, "fp8_utils", "abele.fp8_utils");
   py::module_ ops = submodule(core, "ops", "abele.ops");
   py::module_ var_updates = submodule(core, "var_updates", "abele.ops.var_updates");
   py::module_ transforms = submodule(core, "transforms", "abele.transforms");
@@ -72,11 +86,17 @@ PYBIND11_MODULE(_core, core) {
   declare_shared_classes(core);
   bind_tensor(core);
   bind_graph(core);
+  bind_context(core);
   bind_ops(ops);
+  bind_nn_ops(ops, var_updates);
+  bind_float8(ops);
+  bind_fp8_utils(fp8_utils);
   bind_calls(ops);
+  bind_control_flow(ops);
   bind_var_updates(var_updates);
   bind_transforms(transforms);
   bind_session(core);
+  reword_argument_errors(core);
 }
 
 }  // namespace abele::python

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "frontend/python/array_ops.h"
 #include "frontend/python/binding.h"
 
 namespace abele::python {
@@ -70,6 +71,24 @@ void bind_elementwise(py::module_& m) {
   def_unary(m, "sigmoid", ops::sigmoid, "1 / (1 + exp(-t)).");
   def_unary(m, "gelu", ops::gelu, "The Gaussian error linear unit, in its tanh form.");
   def_unary(m, "gelu_", ops::gelu_, "`gelu`, overwriting `t`.");
+  def_unary(m, "sign", ops::sign, "-1, 0, 1 or NaN.");
+  def_unary(m, "floor", ops::floor, "Rounds down.");
+  def_unary(m, "ceil", ops::ceil, "Rounds up.");
+  def_unary(m, "round", ops::round, "Rounds to the nearest integer, ties to even.");
+  def_unary(m, "log1p", ops::log1p, "log(1 + t), accurate near 0.");
+  def_unary(m, "log2", ops::log2, "The binary logarithm.");
+  def_unary(m, "sin", ops::sin, "The sine.");
+  def_unary(m, "cos", ops::cos, "The cosine.");
+  def_unary(m, "erf", ops::erf, "The error function.");
+  def_unary(m, "rsqrt", ops::rsqrt, "1 / sqrt(t).");
+  def_unary(m, "geluerf", ops::geluerf, "The Gaussian error linear unit, in its exact form.");
+  def_unary(m, "geluerf_", ops::geluerf_, "`geluerf`, overwriting `t`.");
+  def_unary(m, "swish", ops::swish, "t * sigmoid(t).");
+  def_unary(m, "swish_", ops::swish_, "`swish`, overwriting `t`.");
+  def_unary(m, "isnan", ops::isnan, "True where `t` is NaN.");
+  def_unary(m, "isinf", ops::isinf, "True where `t` is infinite.");
+  def_unary(m, "isfinite", ops::isfinite, "True where `t` is neither infinite nor NaN.");
+  def_unary(m, "detach_", ops::detach_, "`detach`, as a view of `t`.");
   def_unary(m, "logical_not", ops::logical_not, "True where `t` is zero.");
   def_unary(m, "detach", ops::detach, "The same value, with no gradient.");
 
@@ -78,6 +97,9 @@ void bind_elementwise(py::module_& m) {
   def_binary(m, "sub", ops::sub, "lhs - rhs.");
   def_binary(m, "mul", ops::mul, "lhs * rhs.");
   def_binary(m, "div", ops::div, "lhs / rhs. Integers truncate, and give 0 for a divisor of 0.");
+  def_binary(m, "fmod", ops::fmod, "The remainder of a truncating division, signed as `lhs`.");
+  def_binary(m, "floor_divide", ops::floor_divide, "lhs / rhs, rounded down.");
+  def_binary(m, "remainder", ops::remainder, "The remainder of `floor_divide`, signed as `rhs`.");
   def_binary(m, "equal", ops::equal, "True where lhs equals rhs.");
   def_binary(m, "not_equal", ops::not_equal, "True where lhs differs from rhs.");
   def_binary(m, "less", ops::less, "True where lhs < rhs.");
@@ -114,9 +136,16 @@ void bind_shapes(py::module_& m) {
 void bind_reductions(py::module_& m) {
   def_reduction(m, "sum", ops::sum, "The sum.");
   def_reduction(m, "mean", ops::mean, "The arithmetic mean.");
+  def_reduction(m, "prod", ops::prod, "The product.");
+  def_reduction(m, "median", ops::median, "The lower middle element, or NaN if there is one.");
+  def_reduction(m, "l1", ops::l1, "The sum of |t|.");
+  def_reduction(m, "l2", ops::l2, "The square root of `sumsquare`. At 0 its gradient is 0.");
+  def_reduction(m, "sumsquare", ops::sumsquare, "The sum of t * t.");
+  def_reduction(m, "logsum", ops::logsum, "log(sum(t)).");
+  def_reduction(m, "logsumexp", ops::logsumexp, "log(sum(exp(t))), without overflow.");
+  def_unary(m, "lamb_square", ops::lamb_square, "The sum of all squares, as a float32 scalar.");
   def_reduction(m, "max", ops::max, "The largest element, or NaN if there is one.");
   def_reduction(m, "min", ops::min, "The least element, or NaN if there is one.");
-  def_binary(m, "matmul", ops::matmul, "The matrix product, by NumPy's rules.");
 }
 
 void bind_losses(py::module_& m) {
@@ -172,6 +201,10 @@ void bind_io(py::module_& m) {
       "shape"_a, "dtype"_a, "name"_a = py::none(), "init_type"_a = "zero",
       "A writable tensor, made anew each time the graph runs. `init_type` is 'zero' or 'undef'.");
   m.def("identity", located(ops::identity), "t"_a, "output_name"_a = py::none(), "A copy of `t`.");
+  m.def("ipu_copy", located(ops::ipu_copy), "t"_a, "destination"_a, "source"_a = py::none(),
+        "A copy of `t`. On an IPU it would move to another chip.");
+  def_unary(m, "io_tile_copy", ops::io_tile_copy,
+            "A copy of `t`. On an IPU it would change tiles.");
   m.attr("rename") = m.attr("identity");
 }
 
@@ -187,6 +220,7 @@ void bind_ops(py::module_& ops) {
   bind_reductions(ops);
   bind_losses(ops);
   bind_io(ops);
+  bind_array_ops(ops);
 }
 
 void bind_var_updates(py::module_& var_updates) {

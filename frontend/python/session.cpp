@@ -11,6 +11,7 @@
 
 #include "frontend/python/binding.h"
 #include "frontend/python/gil.h"
+#include "frontend/python/memmap.h"
 
 // A running thread holds the Session's locks while it asks for the GIL to look for Ctrl-C. So every
 // call that may take them, however short, must release the GIL first.
@@ -23,6 +24,7 @@ class ScopedSession : public Session {
   explicit ScopedSession(const Session& session) : Session(session) {}
   ScopedSession(const ScopedSession&) = delete;
   ScopedSession& operator=(const ScopedSession&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): leaving a failed block downloads nothing.
   ~ScopedSession() {
     while (!scopes_.empty()) exit_block(/*failed=*/true);
   }
@@ -144,6 +146,11 @@ BoundStep bind(const ScopedSession& session, const py::object& inputs, const py:
           .step = without_gil([&] { return session.bind(sources, destinations, ref); })};
 }
 
+py::object value_to_python(const Tensor& tensor, HostArray value) {
+  const py::object memmap = memmap_of(tensor);
+  return memmap ? memmap : py::object(to_numpy(std::move(value)));
+}
+
 py::dict get_tensors_data(const ScopedSession& session, const py::iterable& tensors) {
   std::vector<Tensor> wanted;
   for (const py::handle t : tensors)
@@ -152,7 +159,7 @@ py::dict get_tensors_data(const ScopedSession& session, const py::iterable& tens
   py::dict arrays;
   for (const Tensor& tensor : wanted) {
     if (auto entry = values.extract(tensor)) {
-      arrays[py::cast(tensor)] = to_numpy(std::move(entry.mapped()));
+      arrays[py::cast(tensor)] = value_to_python(tensor, std::move(entry.mapped()));
     }
   }
   return arrays;
@@ -254,9 +261,11 @@ void bind_variables(SessionClass& session) {
       .def(
           "get_tensor_data",
           [](const ScopedSession& self, const Tensor& tensor) {
-            return to_numpy(without_gil([&] { return self.get_tensor_data(tensor); }));
+            return value_to_python(tensor,
+                                   without_gil([&] { return self.get_tensor_data(tensor); }));
           },
-          "tensor"_a, "A copy of the present value of a variable or a constant.")
+          "tensor"_a,
+          "A copy of the present value of a variable or a constant, or a variable's np.memmap.")
       .def("get_tensors_data", &get_tensors_data, "tensors"_a, "`get_tensor_data` for several.")
       .def("write_variable_data", &write_variable_data, "tensor"_a, "data"_a,
            "Sets a variable, on the host and, if attached, on the device.")

@@ -3,6 +3,7 @@ target_sources(abele PRIVATE
   compiled_engine.cpp
   gate.cpp
   reference_engine.cpp
+  scale_checks.cpp
   session.cpp
   settings.cpp
   state.cpp

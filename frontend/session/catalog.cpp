@@ -43,7 +43,7 @@ Catalog::Catalog(const Ir& ir, const Snapshot& snapshot, runtime::Signature sign
   const auto has_symbol = [](const Snapshot::Data& data) { return data.symbol.has_value(); };
   const Positions variables(signature_.variables, std::ranges::count_if(snapshot.data, has_symbol));
   for (const Snapshot::Data& data : snapshot.data) {
-    data_.push_back({data.index, data.name, data.is_variable, data.data});
+    data_.push_back({data.index, data.name, data.is_variable, data.data, data.mapping});
     if (data.symbol) data_.back().place = variables[*data.symbol];
   }
 
@@ -63,6 +63,11 @@ Catalog::Catalog(const Ir& ir, const Snapshot& snapshot, runtime::Signature sign
     needed.clear();
     for (const std::uint32_t stream : program.streams) needed.push_back(stream_positions_[stream]);
   }
+}
+
+runtime::StreamRules Catalog::stream_rules() const {
+  return ir_.flavour() == Flavour::popxl ? runtime::StreamRules::lenient
+                                         : runtime::StreamRules::strict;
 }
 
 template <typename Object>

@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "abele/session.h"
+#include "frontend/mapping.h"
 #include "runtime/signature.h"
+#include "runtime/transfers.h"
 
 namespace abele::detail {
 
@@ -24,9 +26,16 @@ class Catalog {
     std::uint32_t handle;
     std::string name;
     bool is_variable;
+    /// One of the two is null.
     std::shared_ptr<const HostArray> initial;
+    std::shared_ptr<const Mapping> mapping;
     /// Its place in the variable store. A constant that became part of the code has none.
     std::optional<std::uint32_t> place;
+
+    /// What the Ir holds.
+    HostView view() const { return mapping ? mapping->view : initial->view(); }
+    bool is_writable_mapping() const { return mapping && mapping->is_writable; }
+    bool is_read_only_mapping() const { return mapping && !mapping->is_writable; }
   };
 
   Catalog(const Ir& ir, const Snapshot& snapshot, runtime::Signature signature);
@@ -35,6 +44,7 @@ class Catalog {
   /// The engine's, with the streams under the names that the user knows.
   const runtime::Signature& signature() const { return signature_; }
   const std::vector<Data>& data() const { return data_; }
+  runtime::StreamRules stream_rules() const;
 
   /// A position in `data()`.
   std::size_t find(const Tensor& tensor, std::string_view caller) const;

@@ -2,8 +2,10 @@
 
 #include "frontend/session/engine.h"
 #include "frontend/snapshot.h"
+#include "frontend/types.h"
 #include "ir/interpreter.h"
 #include "llvm/ADT/StringMap.h"
+#include "runtime/print.h"
 #include "runtime/status.h"
 
 namespace abele::detail {
@@ -40,7 +42,7 @@ class ReferenceEngine::Environment final : public ir::Environment {
 
   absl::StatusOr<std::span<std::byte>> next_element(std::string_view stream) override {
     std::span<std::byte> element;
-    const absl::Status status =
+    absl::Status status =
         intercept([&] { element = transfers_.next(engine_.positions_.at(stream)); });
     if (!status.ok()) return status;
     return element;
@@ -48,6 +50,14 @@ class ReferenceEngine::Environment final : public ir::Environment {
 
   absl::Status keep_going() override {
     return intercept([&] { stop_(); });
+  }
+
+  absl::Status print(std::string_view title, std::string_view style, mlir::RankedTensorType type,
+                     std::span<const std::byte> bytes) override {
+    return intercept([&] {
+      runtime::print(title, HostView(bytes.data(), dtype_in(type), type.getShape().vec()),
+                     runtime::parse_print_style(style));
+    });
   }
 
   void rethrow_intercepted() const {
@@ -83,6 +93,7 @@ class ReferenceEngine::Interpreting final : public Runner {
     const absl::Status status =
         engine_.interpreter_.run(engine_.signature_.programs[program].name, environment);
     environment.rethrow_intercepted();
+    if (absl::IsOutOfRange(status)) raise_stray_index(std::string(status.message()));
     check(status);
   }
 

@@ -19,7 +19,8 @@ class BoundRun {
            const OutputViews& outputs, const ProgramRef& program)
       : context_(std::move(context)),
         program_(catalog().find(program, "run")),
-        transfers_(catalog().signature(), program_, arguments(inputs, outputs)) {}
+        transfers_(catalog().signature(), program_, arguments(inputs, outputs),
+                   catalog().stream_rules()) {}
 
   void run(const StopCondition& stop) {
     context_->state().run(*context_, program_, transfers_, stop);
@@ -63,11 +64,14 @@ std::size_t find_variable(const detail::Catalog& catalog, const Tensor& tensor) 
   if (!catalog.data()[position].is_variable) {
     fail<TypeError>(kWrite, ": '", catalog.data()[position].name, "' is a constant");
   }
+  if (catalog.data()[position].is_read_only_mapping()) {
+    fail<ValueError>(kWrite, ": '", catalog.data()[position].name, "' is mapped read-only");
+  }
   return position;
 }
 
 void require_fit(const detail::Catalog::Data& variable, const HostView& data) {
-  const HostArray& initial = *variable.initial;
+  const HostView initial = variable.view();
   const auto mismatch = [&] {
     return ": '" + variable.name + "' is " + to_string(initial.dtype(), initial.shape()) +
            ", but the data is " + to_string(data.dtype(), data.shape());
@@ -79,7 +83,7 @@ void require_fit(const detail::Catalog::Data& variable, const HostView& data) {
 /// Rounds on the way to a float, but gives any other dtype only a value that it holds exactly.
 template <Element T>
 HostArray convert_number(T number, const detail::Catalog::Data& variable) {
-  const DType dtype = variable.initial->dtype();
+  const DType dtype = variable.view().dtype();
   const auto refusal = [&] {
     return " does not fit '" + variable.name + "', which is " + std::string(name_of(dtype));
   };

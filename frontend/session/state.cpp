@@ -1,8 +1,11 @@
 #include "frontend/session/state.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "frontend/ambiguity.h"
+#include "frontend/session/scale_checks.h"
 #include "frontend/snapshot.h"
 #include "runtime/cpu/device.h"
 #include "runtime/fail.h"
@@ -11,8 +14,15 @@ namespace abele::detail {
 
 std::shared_ptr<SessionContext> SessionState::start(const Ir& ir, const SessionOptions& options) {
   const Settings settings = resolve_settings(options);
-  const auto state = std::make_shared<SessionState>(ir, take_snapshot(ir), settings);
-  state->attach();
+  if (ir.options().check_inplace_ambiguity) check_inplace_ambiguity(ir);
+  Snapshot snapshot = take_snapshot(ir);
+  mlir::OwningOpRef<mlir::ModuleOp> unchecked;
+  if (!ir.options().check_log2_scale) {
+    unchecked = without_scale_checks(snapshot.module);
+    snapshot.module = *unchecked;
+  }
+  const auto state = std::make_shared<SessionState>(ir, snapshot, settings);
+  if (ir.flavour() != Flavour::popxl) state->attach();
   return state->add_context();
 }
 
@@ -44,8 +54,8 @@ void SessionState::enter_scope() {
 void SessionState::exit_scope(bool failed) {
   const Gate::Writer writer(gate_);
   if (--open_scopes_ > 0) return;
-  if (download_on_exit_ && !failed) weights_.download();
-  detach();
+  const absl::Cleanup leave = [this] { detach(); };
+  if (download_on_exit_ && !failed && read_only_variable() == nullptr) weights_.download();
 }
 
 void SessionState::run(SessionContext& context, std::size_t program, runtime::Transfers& transfers,
@@ -77,6 +87,9 @@ void SessionState::upload() {
 void SessionState::download() {
   const Gate::Writer writer(gate_);
   require_attached("weights_to_host");
+  if (const Catalog::Data* variable = read_only_variable()) {
+    fail<ValueError>("weights_to_host: '", variable->name, "' is mapped read-only");
+  }
   weights_.download();
 }
 
@@ -84,7 +97,7 @@ std::vector<HostArray> SessionState::read(std::span<const std::size_t> positions
   std::vector<HostArray> arrays;
   arrays.reserve(positions.size());
   const Gate::Writer writer(gate_);
-  for (const std::size_t position : positions) arrays.push_back(weights_.read(position));
+  for (const std::size_t position : positions) arrays.emplace_back(weights_.read(position));
   return arrays;
 }
 
@@ -104,9 +117,13 @@ SessionStats SessionState::stats(SessionContext& context) {
 
 void SessionState::require_attached(std::string_view caller) const {
   if (!attached_) {
-    fail<ValueError>(caller,
-                     ": the Session was detached when its last scope ended; enter it again");
+    fail<ValueError>(caller, ": the Session is detached, as no scope is open; enter it first");
   }
+}
+
+const Catalog::Data* SessionState::read_only_variable() const {
+  const auto found = std::ranges::find_if(catalog_.data(), &Catalog::Data::is_read_only_mapping);
+  return found != catalog_.data().end() ? &*found : nullptr;
 }
 
 void SessionState::attach() {

@@ -40,7 +40,7 @@ class SessionContext {
 /// What all contexts of a Session share. Any thread may call any method.
 class SessionState : public std::enable_shared_from_this<SessionState> {
  public:
-  /// Compiles `ir`, attaches, and gives the first context.
+  /// Compiles `ir`, attaches unless it is PopXL's, and gives the first context.
   static std::shared_ptr<SessionContext> start(const Ir& ir, const SessionOptions& options);
 
   SessionState(const Ir& ir, const Snapshot& snapshot, const Settings& settings);
@@ -65,6 +65,8 @@ class SessionState : public std::enable_shared_from_this<SessionState> {
 
  private:
   void require_attached(std::string_view caller) const;
+  /// A variable that no download can reach, or null.
+  const Catalog::Data* read_only_variable() const;
   void attach();
   void detach();
   void equip(SessionContext& context);

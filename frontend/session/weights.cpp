@@ -28,33 +28,54 @@ void Weights::upload() {
 
 void Weights::download() {
   ++downloads_;
-  if (!stale_) return;
   for (std::size_t i = 0; i < own_copies_.size(); ++i) {
     const Catalog::Data& data = catalog_.data()[i];
-    if (!data.is_variable || !data.place) continue;
-    std::optional<HostArray>& copy = own_copies_[i];
-    if (!copy) copy.emplace(data.initial->dtype(), data.initial->shape());
-    store_->download(*data.place, *copy);
+    // The user may have changed a mapping, so the runs alone do not tell whether it is up to date.
+    if (data.is_variable && (stale_ || data.is_writable_mapping())) receive(i);
   }
   stale_ = false;
+  for (std::size_t i = 0; i < own_copies_.size(); ++i) flush(i);
 }
 
-const HostArray& Weights::read(std::size_t position) {
+HostView Weights::read(std::size_t position) {
   if (stale_ && catalog_.data()[position].is_variable) download();
   return host_copy(position);
 }
 
 void Weights::write(Writes writes) {
   for (auto& [position, array] : writes) {
-    own_copies_[position] = std::move(array);
+    const Catalog::Data& data = catalog_.data()[position];
+    if (data.is_writable_mapping()) {
+      copy(array, data.mapping->writable_view());
+    } else {
+      own_copies_[position] = std::move(array);
+    }
     if (store_) send(position);
   }
   if (store_ && !writes.empty()) ++uploads_;
+  for (const auto& write : writes) flush(write.first);
 }
 
-const HostArray& Weights::host_copy(std::size_t position) const {
-  const std::optional<HostArray>& copy = own_copies_[position];
-  return copy ? *copy : *catalog_.data()[position].initial;
+HostView Weights::host_copy(std::size_t position) const {
+  const std::optional<HostArray>& own = own_copies_[position];
+  return own ? own->view() : catalog_.data()[position].view();
+}
+
+void Weights::receive(std::size_t position) {
+  const Catalog::Data& data = catalog_.data()[position];
+  if (!data.place) return;
+  if (data.is_writable_mapping()) {
+    store_->download(*data.place, data.mapping->writable_view());
+    return;
+  }
+  std::optional<HostArray>& own = own_copies_[position];
+  if (!own) own.emplace(data.view().dtype(), data.view().shape());
+  store_->download(*data.place, *own);
+}
+
+void Weights::flush(std::size_t position) const {
+  const Catalog::Data& data = catalog_.data()[position];
+  if (data.is_writable_mapping() && data.mapping->flush) data.mapping->flush();
 }
 
 void Weights::send(std::size_t position) const {

@@ -35,7 +35,7 @@ class Weights {
   void download();
 
   /// Downloads first, if that is needed.
-  const HostArray& read(std::size_t position);
+  HostView read(std::size_t position);
   /// Uploads these alone, so that the training of the others is kept.
   void write(Writes writes);
 
@@ -43,12 +43,15 @@ class Weights {
   std::int64_t downloads() const { return downloads_; }
 
  private:
-  const HostArray& host_copy(std::size_t position) const;
+  HostView host_copy(std::size_t position) const;
+  void receive(std::size_t position);
+  void flush(std::size_t position) const;
   void send(std::size_t position) const;
 
   const Catalog& catalog_;
   const runtime::Device& device_;
-  /// Empty for as long as the Ir's initial array serves, which spares a copy of the model.
+  /// Empty for as long as the Ir's initial array or mapping serves, which spares a copy of the
+  /// model.
   std::vector<std::optional<HostArray>> own_copies_;
   std::unique_ptr<runtime::VariableStore> store_;
   bool stale_ = false;

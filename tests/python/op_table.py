@@ -1,11 +1,19 @@
-"""Cases for every public op: how to build it, what it means, and the arrays to try."""
+"""Cases for every public op: how to build it, what it means, and the arrays to try.
+
+`test_ops.py` imports every `op_table*.py`, and the others put their cases in `TABLE` with `add`.
+A meaning gets floats as float64. Where it gives float64, the op must give the dtype of its first
+float operand, or `result` if that is passed. Tolerances are stated for float32, and scaled.
+"""
 
 import functools
+import itertools
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+import ml_dtypes
 import numpy as np
 
 import abele
@@ -14,7 +22,7 @@ from abele import ops
 from abele.ops import var_updates
 from streaming import as_tuple
 
-FLOAT = [np.dtype(np.float32)]
+FLOAT = [np.dtype(each) for each in (np.float32, np.float64, np.float16, ml_dtypes.bfloat16)]
 INTEGERS = [np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
 NUMBERS = FLOAT + INTEGERS
 ALL = [*NUMBERS, np.dtype(bool)]
@@ -27,10 +35,26 @@ BROADCASTS = [
     ((2, 1, 8), (3, 1)), ((0, 3), (1, 3)), ((2, 3, 1, 7), (3, 2, 1)),
 ]  # fmt: skip
 
+# These end in "_" but overwrite nothing.
+VIEWS = {"reshape_", "flatten_", "transpose_", "slice_", "concat_", "detach_"}
+
 EXACT = {"rtol": 0, "atol": 0}
 FOUR_ULP = {"rtol": 4 * 2.0**-23, "atol": 0}
 # For formulas and sums of up to a few hundred terms, each of about unit size.
 ROUNDING = {"rtol": 1e-5, "atol": 1e-5}
+
+
+def is_float(dtype):
+    """NumPy's `kind` does not know the types of ml_dtypes."""
+    return "float" in dtype.name
+
+
+def scaled(tolerance, dtype):
+    """A tolerance for float32, as one for `dtype`. Narrow floats may round a few times."""
+    eps = float(ml_dtypes.finfo(dtype).eps)
+    if dtype.itemsize >= 4:
+        return {key: value * eps / 2.0**-23 for key, value in tolerance.items()}
+    return {key: value and max(value, 2 * eps) for key, value in tolerance.items()}
 
 
 @dataclass(frozen=True)
@@ -41,13 +65,21 @@ class Case:
     tolerance: dict
     # False where the op has no gradient, or one that is not the derivative of its value.
     differentiable: bool
+    result: np.dtype | None = None
 
     def __str__(self):
         types = ", ".join(f"{array.dtype}{list(array.shape)}" for array in self.arrays)
         return f"{types} {getattr(self.build, 'keywords', '')}"
 
     def wide_arrays(self):
-        return [x.astype(np.float64) if x.dtype.kind == "f" else x for x in self.arrays]
+        return [x.astype(np.float64) if is_float(x.dtype) else x for x in self.arrays]
+
+    def dtype_for(self, wide):
+        """The dtype that the op must give where its meaning gives `wide`."""
+        if wide.dtype != np.float64:
+            return wide.dtype
+        floats = (x.dtype for x in self.arrays if is_float(x.dtype))
+        return next(floats, FLOAT[0]) if self.result is None else np.dtype(self.result)
 
     def expected(self, arrays):
         with np.errstate(all="ignore"):
@@ -58,15 +90,15 @@ TABLE = defaultdict(list)
 rng = np.random.default_rng(0)
 
 
-def add(name, build, meaning, arrays, tolerance=EXACT, *, differentiable=True, **options):
+def add(name, build, meaning, arrays, tolerance=EXACT, *, differentiable=True, result=None, **options):
     """Adds a case. `options` go to both functions."""
     build, meaning = partial(build, **options), partial(meaning, **options)
-    TABLE[name].append(Case(build, meaning, tuple(arrays), tolerance, differentiable))
+    TABLE[name].append(Case(build, meaning, tuple(arrays), tolerance, differentiable, result))
 
 
 def sample(shape, dtype=FLOAT[0]):
     """Integers mix the extremes of their dtype with small values, which tie and are often 0."""
-    if dtype.kind == "f":
+    if is_float(dtype):
         magnitudes = rng.uniform(0.25, 2, shape)
         return np.asarray(magnitudes * rng.choice([-1, 1], shape), dtype)
     if dtype.kind == "b":
@@ -82,12 +114,37 @@ def positive(shape, dtype=FLOAT[0]):
     return np.asarray(np.abs(sample(shape, dtype)))
 
 
+def distinct(shape, dtype=FLOAT[0]):
+    """Without ties, in any float dtype, so that what goes by order has a derivative."""
+    count = math.prod(shape)
+    if not is_float(dtype):
+        return sample(shape, dtype)
+    assert count <= 512 or dtype.itemsize >= 4
+    return ((rng.permutation(count) - count // 2) / 64).astype(dtype).reshape(shape)
+
+
+def halves(shape, dtype=FLOAT[0]):
+    """Whole numbers and halves, where rounding and division have their edges."""
+    return np.asarray(rng.integers(-9, 10, shape) / 2, dtype)
+
+
+def special(shape, dtype=FLOAT[0]):
+    values = [0.0, -0.0, np.inf, -np.inf, np.nan, 1.5, -2, float(ml_dtypes.finfo(dtype).max)]
+    return np.asarray(rng.choice(values, shape), dtype)
+
+
+def cases_of(op, meaning, tolerance=EXACT):
+    """A function that adds a case of `op`, given its arrays and the options of `add`."""
+    name = op.__name__
+    if name.endswith("_") and name not in VIEWS:
+        op, meaning = overwriting(op), twice(meaning)
+    return lambda *arrays, **options: add(name, op, meaning, arrays, tolerance, **options)
+
+
 def typed_shapes(dtypes):
-    """Every shape for the first dtype, and a short and a long one for the others."""
+    """Every shape for the first dtype, and for the others one that ends in part of a vector."""
     first, *others = dtypes
-    return [(shape, first) for shape in SHAPES] + [
-        (shape, dtype) for dtype in others for shape in [(3, 7), (65,)]
-    ]
+    return [(shape, first) for shape in SHAPES] + [((5, 13), dtype) for dtype in others]
 
 
 def overwriting(op):
@@ -100,44 +157,118 @@ def twice(meaning):
 
 
 def elementwise(op, meaning, dtypes, arity=1, *, tolerance=EXACT, draw=sample, **options):
-    name, in_place = op.__name__, op.__name__.endswith("_")
-    if in_place:
-        op, meaning = overwriting(op), twice(meaning)
+    case = partial(cases_of(op, meaning, tolerance), **options)
     for shape, dtype in typed_shapes(dtypes):
-        add(name, op, meaning, [draw(shape, dtype) for _ in range(arity)], tolerance, **options)
-    if arity != 2 or hasattr(var_updates, name):
+        case(*(draw(shape, dtype) for _ in range(arity)))
+    if arity != 2 or hasattr(var_updates, op.__name__):
         return
     for shapes in BROADCASTS:
-        if not in_place or np.broadcast_shapes(*shapes) == shapes[0]:
-            add(name, op, meaning, [draw(shape) for shape in shapes], tolerance, **options)
+        if not op.__name__.endswith("_") or np.broadcast_shapes(*shapes) == shapes[0]:
+            case(*map(draw, shapes))
 
 
-def add_elementwise_ops():
-    elementwise(ops.negate, np.negative, NUMBERS)
-    elementwise(ops.abs, np.abs, NUMBERS)
-    elementwise(ops.identity, np.copy, ALL)
-    elementwise(ops.detach, np.copy, ALL, differentiable=False)
-    elementwise(ops.logical_not, np.logical_not, ALL)
+def at_edges(op, meaning, arity=1, tolerance=EXACT):
+    for draw in (halves, special):
+        for dtype in FLOAT:
+            arrays = (draw((99,), dtype) for _ in range(arity))
+            cases_of(op, meaning, tolerance)(*arrays, differentiable=False)
+
+
+def add_unary_ops():
+    for op in (ops.identity, ops.io_tile_copy):
+        elementwise(op, np.copy, ALL)
+    cases_of(ops.ipu_copy, lambda x, **_: x)(sample((3, 9)), destination=1, source=0)
+    for op in (ops.detach, ops.detach_):
+        elementwise(op, np.copy, ALL, differentiable=False)
+    for op in (ops.logical_not, ops.isnan, ops.isinf, ops.isfinite):
+        elementwise(op, getattr(np, op.__name__), ALL)
+        at_edges(op, getattr(np, op.__name__))
+
+    def off_the_steps(shape, dtype):
+        x = sample(shape, dtype)
+        return np.asarray(np.floor(8 * x) / 2 + 0.125, dtype) if is_float(dtype) else x
+
+    for op, meaning in [
+        (ops.negate, np.negative), (ops.abs, np.abs), (ops.sign, np.sign), (ops.floor, np.floor),
+        (ops.ceil, np.ceil), (ops.round, np.round), (ops.relu, lambda x: np.maximum(x, 0)),
+        (ops.relu_, lambda x: np.maximum(x, 0)),
+    ]:  # fmt: skip
+        elementwise(op, meaning, NUMBERS, draw=off_the_steps)
+        at_edges(op, meaning)
+
     elementwise(ops.sqrt, np.sqrt, FLOAT, draw=positive)
-    elementwise(ops.log, np.log, FLOAT, tolerance=FOUR_ULP, draw=positive)
-    elementwise(ops.expm1, np.expm1, FLOAT, tolerance=FOUR_ULP)
-    elementwise(ops.tanh, np.tanh, FLOAT, tolerance=FOUR_ULP)
-    elementwise(ops.sigmoid, references.sigmoid, FLOAT, tolerance=FOUR_ULP)
-    for relu, exp, gelu in [(ops.relu, ops.exp, ops.gelu), (ops.relu_, ops.exp_, ops.gelu_)]:
-        elementwise(relu, lambda x: np.maximum(x, 0), NUMBERS)
-        elementwise(exp, np.exp, FLOAT, tolerance=FOUR_ULP)
-        elementwise(gelu, references.gelu, FLOAT, tolerance={"rtol": 1e-6, "atol": 2e-7})
+    for op, meaning, draw in [
+        (ops.log, np.log, positive), (ops.log2, np.log2, positive), (ops.log1p, np.log1p, positive),
+        (ops.rsqrt, lambda x: x**-0.5, positive), (ops.exp, np.exp, sample),
+        (ops.exp_, np.exp, sample), (ops.expm1, np.expm1, sample), (ops.tanh, np.tanh, sample),
+        (ops.erf, references.erf, sample), (ops.sigmoid, references.sigmoid, sample),
+        (ops.swish, references.swish, sample), (ops.swish_, references.swish, sample),
+    ]:  # fmt: skip
+        elementwise(op, meaning, FLOAT, tolerance=FOUR_ULP, draw=draw)
+    for op in (ops.sin, ops.cos):
+        elementwise(op, getattr(np, op.__name__), FLOAT, tolerance={"rtol": 0, "atol": 2e-7})
+    for op in (ops.gelu, ops.gelu_, ops.geluerf, ops.geluerf_):
+        meaning = getattr(references, op.__name__.removesuffix("_"))
+        elementwise(op, meaning, FLOAT, tolerance={"rtol": 1e-6, "atol": 2e-7})
+    for dtype in FLOAT[:2]:
+        tail = np.linspace(-9, 0, 65, dtype=dtype)
+        cases_of(ops.geluerf, references.geluerf, {"rtol": 1e-5, "atol": 0})(tail)
 
+
+def add_binary_ops():
     for op, meaning in [
         (ops.add, np.add), (ops.add_, np.add), (ops.sub, np.subtract), (ops.mul, np.multiply),
         (ops.div, references.divide), (ops.maximum, np.maximum), (ops.minimum, np.minimum),
     ]:  # fmt: skip
         elementwise(op, meaning, NUMBERS, 2)
+        at_edges(op, meaning, 2)
     for op in [
         ops.equal, ops.not_equal, ops.less, ops.less_equal, ops.greater, ops.greater_equal,
         ops.logical_and, ops.logical_or,
     ]:  # fmt: skip
         elementwise(op, getattr(np, op.__name__), ALL, 2)
+        at_edges(op, getattr(np, op.__name__), 2)
+
+    for op in (ops.fmod, ops.remainder, ops.floor_divide):
+        meaning = getattr(np, op.__name__)
+        case = cases_of(op, meaning)
+        elementwise(op, meaning, [*FLOAT[:2], *INTEGERS], 2)
+        for dtype in FLOAT:
+            # Narrow floats often divide each other exactly, and there these ops jump.
+            case(sample((65,), dtype), sample((65,), dtype), differentiable=False)
+            case(halves((99,), dtype), halves((99,), dtype), differentiable=False)
+            case(special((99,), dtype), np.full(99, -np.inf, dtype), differentiable=False)
+            case(special((99,), dtype), np.zeros(99, dtype), differentiable=False)
+
+    power = cases_of(ops.pow, references.power, FOUR_ULP)
+    for shape, dtype in typed_shapes(FLOAT):
+        power(positive(shape, dtype), sample(shape, dtype))
+    for dtype in INTEGERS:
+        power(sample((65,), dtype), sample((65,), dtype))
+    power(positive((5, 1)), sample((9,)))
+    power(halves((99,)), halves((99,)), differentiable=False)
+    for e in (2, 3, -1, 0, 2.0):
+        cases_of(ops.pow, lambda x, e: x**e, FOUR_ULP)(sample((17,)), e=e)
+    cases_of(ops.pow, lambda x, e: x**e)(sample((17,), INTEGERS[2]), e=3)
+
+    def clipped(x, min=None, max=None):
+        return np.clip(x, min, max)
+
+    elementwise(ops.clip, clipped, FLOAT, min=-1.1, max=0.6, tolerance=ROUNDING)
+    elementwise(ops.clip, clipped, INTEGERS, min=1, max=100)
+    clip = cases_of(ops.clip, clipped)
+    for bounds in ({}, {"min": 1}, {"max": 1}, {"min": 2, "max": 1}):
+        for x in (special((33,)), sample((33,), INTEGERS[3]), sample((33,), INTEGERS[7])):
+            clip(x, **bounds, differentiable=False)
+    clip(sample((3, 9)), -positive((9,)), positive(()))
+
+    for op in (ops.increment_mod, ops.increment_mod_):
+        case = cases_of(op, references.increment_mod, ROUNDING)
+        for dtype in NUMBERS:
+            case(distinct((33,), dtype), increment=3.01 if is_float(dtype) else 3, modulus=7)
+        case(sample(()), increment=0.25, modulus=-1.5)
+        case(sample((33,), INTEGERS[2]), increment=-1, modulus=5)
+        case(sample((33,), INTEGERS[4]), increment=200, modulus=256)
 
     for op, pairwise in [(ops.maximum, np.maximum), (ops.minimum, np.minimum)]:
         for shapes in [[(9,)], [(3, 1), (9,), (2, 3, 9)]]:
@@ -156,7 +287,8 @@ def add_selections_and_casts():
             x = sample((33,), source)
             build = partial(ops.cast, data_type=abele.dtype.as_dtype(target))
             meaning = np.copy if source == target else partial(references.cast, dtype=target)
-            add("cast", build, meaning, [x * 100 if source.kind == "f" else x])
+            x = (x * 100).astype(source) if is_float(source) else x
+            add("cast", build, meaning, [x], result=target)
 
 
 def add_shape_ops():
@@ -189,24 +321,51 @@ def add_reductions():
     selections = [
         ((), None), ((3, 9), None), ((3, 9), -1), ((2, 3, 9), 1), ((2, 3, 9), (0, 2)),
         ((2, 3, 9), (0, 1)), ((2, 3, 2, 5), (3, 1)), ((0, 9), 1),
-        *(((3, size), axis) for size in SIZES for axis in (0, 1)),
+        ((3, 9), ()),
     ]  # fmt: skip
+    sizes = [((3, size), axis) for size in SIZES for axis in (0, 1)]
 
-    def wrapping_sum(x, **options):
-        return np.sum(x, dtype=x.dtype, **options)
+    def wrapping(reduce, of=np.copy):
+        return lambda x, **options: reduce(of(x), dtype=x.dtype, **options)
 
-    for op, meaning, dtypes, tolerance in [
-        (ops.sum, wrapping_sum, NUMBERS, ROUNDING),
-        (ops.mean, np.mean, FLOAT, ROUNDING),
-        (ops.max, np.max, NUMBERS, EXACT),
-        (ops.min, np.min, NUMBERS, EXACT),
+    def then(finish, meaning):
+        return lambda x, **options: finish(meaning(x, **options))
+
+    def near_one(shape, dtype=FLOAT[0]):
+        x = sample(shape, dtype)
+        return np.asarray(np.sign(x) + x / 16, dtype) if is_float(dtype) else x
+
+    total, squares = wrapping(np.sum), wrapping(np.sum, np.square)
+    for op, meaning, dtypes, tolerance, draw in [
+        (ops.sum, total, NUMBERS, ROUNDING, sample),
+        (ops.mean, np.mean, FLOAT, ROUNDING, sample),
+        (ops.max, np.max, NUMBERS, EXACT, distinct),
+        (ops.min, np.min, NUMBERS, EXACT, distinct),
+        (ops.median, references.median, NUMBERS, EXACT, distinct),
+        (ops.prod, wrapping(np.prod), NUMBERS, ROUNDING, near_one),
+        (ops.l1, wrapping(np.sum, np.abs), NUMBERS, ROUNDING, sample),
+        (ops.sumsquare, squares, NUMBERS, ROUNDING, sample),
+        (ops.l2, then(np.sqrt, squares), FLOAT, ROUNDING, sample),
+        (ops.logsum, then(np.log, total), FLOAT, ROUNDING, positive),
+        (ops.logsumexp, then(np.log, wrapping(np.sum, np.exp)), FLOAT, ROUNDING, sample),
     ]:
-        case = partial(add, op.__name__, op, meaning, tolerance=tolerance)
-        for index, (shape, axis) in enumerate(selections):
-            case([sample(shape)], axis=axis, keepdims=index % 3 == 1)
+        case = cases_of(op, meaning, tolerance)
+        # The others are built on these, and share their kernels' handling of sizes.
+        is_primitive = op in (ops.sum, ops.max, ops.min, ops.prod)
+        for index, (shape, axis) in enumerate(selections + (sizes if is_primitive else [])):
+            case(draw(shape), axis=axis, keepdims=index % 3 == 1)
         for dtype in dtypes:
             for axis in (None, 0, 1):
-                case([sample((5, 33), dtype)], axis=axis)
+                case(draw((3, 17), dtype), axis=axis)
+        case(np.array([[1, np.nan, 2], [1, 3, 2]], np.float32), axis=1, differentiable=False)
+        if op not in (ops.mean, ops.max, ops.min, ops.median):
+            case(draw((3, 0)), axis=1, differentiable=False)
+    cases_of(ops.prod, np.prod, ROUNDING)(np.float32([[0, 2, 3], [0, 0, 3], [1, 2, 3]]), axis=1)
+    extremes = np.float32([[1000, 1000], [-1000, -1001], [-np.inf, -np.inf], [np.inf, 0]])
+    add("logsumexp", ops.logsumexp, np.logaddexp.reduce, [extremes], ROUNDING, axis=1, differentiable=False)
+    for shape, dtype in typed_shapes(FLOAT):
+        case = cases_of(ops.lamb_square, squares, ROUNDING)
+        case(sample(shape, dtype), result=np.float32)
 
     for op, meaning in [
         (ops.softmax, references.softmax),
@@ -217,9 +376,14 @@ def add_reductions():
             case([sample(shape)])
         for axis in (0, 1, -2):
             case([sample((2, 3, 9))], axis=axis)
+        for dtype in FLOAT[1:]:
+            case([sample((3, 17), dtype)])
 
 
 def add_matmuls():
+    def widened_matmul(dtype, a, b, **_):
+        return np.matmul(a, b, dtype=np.float64 if is_float(dtype) else dtype)
+
     operands = [
         ((9,), (9,)), ((9,), (9, 7)), ((7, 9), (9,)), ((2, 3, 9), (9,)), ((9,), (2, 9, 3)),
         ((2, 3, 5), (5, 9)), ((3, 5), (2, 5, 9)), ((2, 3, 5), (2, 5, 9)),
@@ -233,6 +397,16 @@ def add_matmuls():
         add("matmul", ops.matmul, np.matmul, map(sample, shapes), ROUNDING)
     for dtype in INTEGERS:
         add("matmul", ops.matmul, np.matmul, [sample((3, 7), dtype), sample((7, 33), dtype)])
+    for dtype in FLOAT[1:]:
+        for shapes in [((3, 7), (7, 33)), ((2, 3, 5), (2, 5, 9))]:
+            add("matmul", ops.matmul, np.matmul, [sample(each, dtype) for each in shapes], ROUNDING)
+    for given, wanted in [(FLOAT[2], FLOAT[0]), (FLOAT[0], FLOAT[2]), (INTEGERS[0], INTEGERS[2])]:
+        cases_of(ops.matmul, partial(widened_matmul, wanted), ROUNDING)(
+            sample((3, 7), given),
+            sample((7, 9), given),
+            output_type=abele.dtype.as_dtype(wanted),
+            result=wanted,
+        )
     for product, shapes in [
         (lambda a, b: a.T @ b, [(7, 9), (7, 17)]),
         (lambda a, b: a @ b.T, [(9, 7), (17, 7)]),
@@ -242,13 +416,13 @@ def add_matmuls():
 
 
 def add_losses():
-    def case(op, shape, label_dtype=np.int32, **options):
+    def case(op, shape, label_dtype=np.int32, dtype=FLOAT[0], **options):
         labels = rng.integers(shape[-1], size=shape[:-1]).astype(label_dtype)
         if "ignore_index" in options:
             labels.flat[:2] = options["ignore_index"], 0
-        x = sample(shape)
+        x = sample(shape, dtype)
         if op is not ops.cross_entropy and not options.get("log_prob"):
-            x = references.softmax(x / 2)
+            x = references.softmax(x.astype(np.float64) / 2).astype(dtype)
         add(op.__name__, op, getattr(references, op.__name__), [x, labels], ROUNDING, **options)
 
     for op in (ops.cross_entropy, ops.nll_loss, ops.nll_loss_with_softmax_grad):
@@ -256,6 +430,8 @@ def add_losses():
             case(op, shape)
         for dtype in INTEGERS:
             case(op, (5, 9), dtype)
+        for dtype in FLOAT[1:]:
+            case(op, (5, 9), dtype=dtype)
         for reduction in ("mean", "sum", "none"):
             case(op, (5, 9), reduction=reduction)
             case(op, (5, 9), reduction=reduction, ignore_index=2)
@@ -297,14 +473,65 @@ def add_updates():
     mixed = [sample((9,)), sample((9,), INTEGERS[0])]
     add("accumulate_", var_updates.accumulate_, np.add, mixed)
 
-    adam = partial(add, "adam_updater", var_updates.adam_updater, references.adam_updater)
-    for shape in SHAPES:
-        adam([sample(shape), positive(shape)], ROUNDING)
-    moments, weight = [sample((3, 9)), positive((3, 9))], sample((3, 9))
-    adam([*moments, weight], ROUNDING, weight_decay=0.01, epsilon=0.125)
-    for step in (0, 3, 1000):
-        arrays = [*moments, weight, np.array(step, np.float32)]
-        adam(arrays, ROUNDING, weight_decay=0.01, beta1=0.9, beta2=0.999)
+    for dtype in FLOAT[1:]:
+        add("accumulate_", var_updates.accumulate_, np.add, [sample((9,)), sample((9,), dtype)], ROUNDING)
+
+    mean = cases_of(var_updates.accumulate_mean_, lambda t, x, step: (step * t + x) / (step + 1), ROUNDING)
+    for dtype in FLOAT:
+        for step in (np.float32(0), np.float32(3), np.int32(2)):
+            mean(sample((3, 9), dtype), sample((3, 9), dtype), np.asarray(step))
+    mean(sample((33,)), sample((33,)), step=4)
+
+    sparse = cases_of(var_updates.sparse_accumulate_, references.sparse_accumulate, ROUNDING)
+    for dtype in NUMBERS:
+        sparse(sample((3, 9), dtype), sample((5, 9), dtype), np.int32([0, -1, 2, 0, 0]))
+    for dtype in INTEGERS:
+        indices = rng.integers(4, size=(2, 3), dtype=dtype)
+        sparse(sample((3, 4, 2)), sample((3, 2, 3, 2)), indices, axis=-2, f=0.5)
+    sparse(sample((3, 9)), sample((9,)), np.array(1, np.int32))
+    sparse(sample((3, 9)), sample((0, 9)), np.zeros(0, np.int32))
+    sparse(sample((0, 9)), sample((0, 9)), np.zeros(0, np.int32))
+
+
+def add_optimizers():
+    def stepping(updater):
+        """Gives the time step too, to show that it was advanced."""
+        return lambda *xs, **options: (updater(*xs, **options), xs[3])
+
+    def stepped(meaning):
+        return lambda *xs, **options: (meaning(*xs, **options), xs[3] + 1)
+
+    for op, meaning, betas in [
+        (var_updates.adam_updater, references.adam_updater, {"beta1": 0.9, "beta2": 0.999}),
+        (var_updates.lamb_updater, references.adam_updater, {"beta1": 0.0, "beta2": 0.5}),
+        (var_updates.adamax_updater, references.adamax_updater, {}),
+    ]:
+        moments, weight = [sample((3, 9)), positive((3, 9))], sample((3, 9))
+        for step in (np.float32(0), np.float32(3), np.int32(1000), np.uint32(1)):
+            arrays = [*moments, weight, np.asarray(step)]
+            add(op.__name__, stepping(op), stepped(meaning), arrays, ROUNDING, weight_decay=0.01, **betas)
+        if betas:
+            case = cases_of(op, meaning, ROUNDING)
+            for shape, dtype in typed_shapes(FLOAT):
+                case(sample(shape, dtype), positive(shape, dtype))
+            case(*moments, weight, weight_decay=0.01, epsilon=0.125)
+
+    def with_tensors(updater):
+        names = ("weight_decay", "beta1", "beta2", "epsilon")
+        return lambda *xs: updater(*xs[:4], **dict(zip(names, xs[4:], strict=True)))
+
+    scalars = [np.array(number, np.float32) for number in (2, 0.01, 0.75, 0.875, 0.001)]
+    functions = map(with_tensors, (var_updates.adam_updater, references.adam_updater))
+    add("adam_updater", *functions, [*moments, weight, *scalars], ROUNDING)
+
+    trusted = cases_of(var_updates.adam_var_update, references.adam_var_update, ROUNDING)
+    for dtype in FLOAT:
+        trusted(sample((3, 9), dtype), sample((3, 9), dtype), positive(()), positive(()))
+    for r1, r2, limit in [(9, 4, 2), (9, 4, 10), (0, 4, 2), (9, 0, 2), (9, 4, 0)]:
+        arrays = sample((17,)), sample((17,))
+        trusted(*arrays, r1=r1, r2=r2, learning_rate=0.1, max_weight_norm=limit)
+        scalars = (np.array(number, np.float32) for number in (r1, r2, 0.1, limit))
+        trusted(*arrays, *scalars, differentiable=0 not in (r1, r2, limit))
 
 
 def add_program_ops():
@@ -332,6 +559,28 @@ def add_program_ops():
     def repeat_with_info(x, y, count):
         return ops.repeat_with_info(traced(x, y), count, x, y).outputs
 
+    def while_loop(x, y, count):
+        done, ir = abele.constant(0), abele.get_ir()
+        goes_on = ir.create_graph(lambda done, _x, _y: done < count, done, x, y)
+        body = ir.create_graph(lambda done, x, y: (done + 1, step(x, y)), done, x, y)
+        return ops.while_loop(goes_on, body, done, x, y)[1]
+
+    def conditional(condition, x, y):
+        return ops.conditional(condition, traced(x, y), traced(y, x), [x, y], [y, x])
+
+    def conditional_with_info(condition, x, y):
+        return ops.conditional_with_info(condition, traced(x, y), traced(y, x), [x, y], [y, x]).outputs
+
+    def chosen(condition, x, y):
+        return step(x, y) if condition else step(y, x)
+
+    def scan(x, rows):
+        return ops.scan(lambda carry, row: (step(carry, row), carry), x, rows)
+
+    def scanned(x, rows):
+        *earlier, last = itertools.accumulate(rows, step, initial=x)
+        return last, np.stack(earlier)
+
     for shape, dtype in typed_shapes(ALL):
         x = sample(shape, dtype)
         add("init", zeros, np.zeros_like, [x])
@@ -347,24 +596,25 @@ def add_program_ops():
         arrays = [sample(shape, dtype), sample(shape, dtype)]
         for build in (call, call_with_info):
             add(build.__name__, build, step, arrays, ROUNDING)
-        for build in (repeat, repeat_with_info):
-            for count in (0, 1, 3):
-                add(
-                    build.__name__,
-                    build,
-                    stepped,
-                    arrays,
-                    ROUNDING,
-                    differentiable=False,
-                    count=count,
-                )
+        for count in (0, 1, 3):
+            for build in (repeat, repeat_with_info):
+                add(build.__name__, build, stepped, arrays, ROUNDING, count=count)
+            add("while_loop", while_loop, stepped, arrays, ROUNDING, count=count, differentiable=False)
+        for build in (conditional, conditional_with_info):
+            for condition in (np.array(True), np.array(False)):
+                add(build.__name__, build, chosen, [condition, *arrays], ROUNDING)
+        rows = sample((3, *shape), dtype)
+        add("scan", scan, scanned, [arrays[0], rows], ROUNDING)
+    cases_of(ops.print_tensor, lambda x, **_: x)(sample((3, 9)), print_self=False)
 
 
-add_elementwise_ops()
+add_unary_ops()
+add_binary_ops()
 add_selections_and_casts()
 add_shape_ops()
 add_reductions()
 add_matmuls()
 add_losses()
 add_updates()
+add_optimizers()
 add_program_ops()

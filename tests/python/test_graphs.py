@@ -150,7 +150,7 @@ def test_each_thread_has_its_own_current_graph():
 
 def test_streams_and_programs_of_an_ir(ir):
     source, unused = abele.h2d_stream((2,), abele.int8, "x"), abele.h2d_stream((), abele.int8)
-    sink = abele.d2h_stream(**source.spec)
+    sink = abele.d2h_stream(source.spec.shape, source.spec.dtype)
     ops.host_store(sink, ops.host_load(source))
     assert (source.name, source.shape, source.dtype) == ("x", (2,), abele.int8)
     assert unused.name != source.name

@@ -1,18 +1,26 @@
 """Every public op, and its gradient, against NumPy in float64."""
 
+import importlib
 import inspect
 from functools import cache
+from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import abele
 from abele import ops
-from op_table import EXACT, TABLE
+from op_table import EXACT, TABLE, is_float, scaled
 from streaming import as_tuple, assert_same, evaluate_all
 
 # Finite differences evaluate the function twice for each element.
 MOST_ELEMENTS_TO_DIFFERENTIATE = 400
+# Finite differences are no better than this, so it serves float64 too.
+GRADIENT_TOLERANCE = {"rtol": 2e-5, "atol": 1e-5}
+
+for table in sorted(Path(__file__).parent.glob("op_table_*.py")):
+    importlib.import_module(table.stem)
 
 
 def test_every_public_op_is_in_the_table():
@@ -24,43 +32,55 @@ def test_every_public_op_is_in_the_table():
     assert public == set(TABLE)
 
 
+def assert_close(actual, expected, tolerance, case):
+    actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+    np.testing.assert_allclose(actual, expected, **tolerance, err_msg=str(case))
+
+
 @pytest.mark.parametrize("name", TABLE)
 def test_values(name, device):
     cases = TABLE[name]
     results = evaluate_all(device, [(case.build, case.arrays) for case in cases])
     for case, outputs in zip(cases, results, strict=True):
         for actual, wide in zip(outputs, case.expected(case.wide_arrays()), strict=True):
-            is_float = wide.dtype.kind == "f"
-            expected = wide.astype(np.float32) if is_float else wide
-            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), str(case)
-            if is_float and case.tolerance is not EXACT:
-                np.testing.assert_allclose(actual, wide, **case.tolerance, err_msg=str(case))
+            dtype = case.dtype_for(wide)
+            assert (actual.dtype, actual.shape) == (dtype, wide.shape), str(case)
+            if not is_float(dtype):
+                np.testing.assert_array_equal(actual, wide, err_msg=str(case))
+            elif case.tolerance is EXACT:
+                with np.errstate(over="ignore"):
+                    assert_close(actual, wide.astype(dtype), EXACT, case)
             else:
-                np.testing.assert_array_equal(actual, expected, err_msg=str(case))
+                assert_close(actual, wide, scaled(case.tolerance, dtype), case)
 
 
 def float_positions(arrays):
-    return [index for index, array in enumerate(arrays) if array.dtype.kind == "f"]
+    return [index for index, array in enumerate(arrays) if is_float(array.dtype)]
+
+
+def float_results(case, arrays):
+    return [y for y in case.expected(arrays) if y.dtype == np.float64]
 
 
 def can_differentiate(case):
     return (
         case.differentiable
         and float_positions(case.arrays)
-        and all(result.dtype == np.float64 for result in case.expected(case.wide_arrays()))
         and sum(array.size for array in case.arrays) <= MOST_ELEMENTS_TO_DIFFERENTIATE
+        and float_results(case, case.wide_arrays())
     )
 
 
 def gradient_job(case, seeds):
     """A function of the case's arrays and the gradients of its results, and those arrays."""
 
+    def outputs(*xs):
+        # A copy makes each output distinct, even where an op returns its operand.
+        return [ops.identity(y) for y in as_tuple(case.build(*xs)) if y.dtype.is_floating_point]
+
     def gradients(*tensors):
         inputs, provided = tensors[: len(case.arrays)], tensors[len(case.arrays) :]
-        # A copy makes each output distinct, even where an op returns its operand.
-        forward = abele.get_ir().create_graph(
-            lambda *xs: [ops.identity(y) for y in as_tuple(case.build(*xs))], *inputs
-        )
+        forward = abele.get_ir().create_graph(outputs, *inputs)
         required = [forward.inputs[index] for index in float_positions(case.arrays)]
         info = abele.transforms.autodiff(forward, grads_required=required)
         site = ops.call_with_info(forward, inputs)
@@ -70,10 +90,10 @@ def gradient_job(case, seeds):
 
 
 def finite_differences(case, seeds, position, step=1e-6):
-    arrays = case.wide_arrays()
+    arrays, seeds = case.wide_arrays(), [seed.astype(np.float64) for seed in seeds]
 
     def objective():
-        return sum(np.sum(y * seed) for y, seed in zip(case.expected(arrays), seeds, strict=True))
+        return sum(map(np.vdot, float_results(case, arrays), seeds))
 
     x = arrays[position]
     gradient = np.empty_like(x)
@@ -87,14 +107,18 @@ def finite_differences(case, seeds, position, step=1e-6):
     return gradient
 
 
+def significant_bits(dtype):
+    return ml_dtypes.finfo(dtype).nmant
+
+
 @cache
 def gradient_cases(name):
     """Each case with gradients for its results, and the gradients that these give its inputs."""
     rng = np.random.default_rng(1)
     found = []
     for case in filter(can_differentiate, TABLE[name]):
-        results = case.expected(case.wide_arrays())
-        seeds = [np.asarray(rng.uniform(-1, 1, y.shape), np.float32) for y in results]
+        results = float_results(case, case.wide_arrays())
+        seeds = [np.asarray(rng.uniform(-1, 1, y.shape), case.dtype_for(y)) for y in results]
         expected = [finite_differences(case, seeds, at) for at in float_positions(case.arrays)]
         found.append((case, seeds, expected))
     return found
@@ -106,14 +130,21 @@ def gradient_cases(name):
 def test_gradients(name, device):
     cases = gradient_cases(name)
     results = evaluate_all(device, [gradient_job(case, seeds) for case, seeds, _ in cases])
-    for (case, _, expected), gradients in zip(cases, results, strict=True):
-        for actual, wanted in zip(gradients, expected, strict=True):
-            assert (actual.dtype, actual.shape) == (np.float32, wanted.shape), str(case)
-            np.testing.assert_allclose(actual, wanted, rtol=2e-5, atol=1e-5, err_msg=str(case))
+    for (case, seeds, expected), gradients in zip(cases, results, strict=True):
+        inputs = [case.arrays[at] for at in float_positions(case.arrays)]
+        narrowest = min((x.dtype for x in inputs + seeds), key=significant_bits)
+        tolerance = GRADIENT_TOLERANCE
+        if narrowest.itemsize < 4:
+            # A rule may round the forward result, and each step that follows from it.
+            tolerance = dict.fromkeys(tolerance, 4 * 2.0 ** -significant_bits(narrowest))
+        for x, actual, wanted in zip(inputs, gradients, expected, strict=True):
+            assert (actual.dtype, actual.shape) == (x.dtype, x.shape), str(case)
+            assert_close(actual, wanted, tolerance, case)
 
 
-def test_detach_blocks_the_gradient(device):
-    case = TABLE["detach"][3]
+@pytest.mark.parametrize("name", ["detach", "detach_"])
+def test_detach_blocks_the_gradient(name, device):
+    case = TABLE[name][3]
     seeds = [np.ones_like(case.arrays[0])]
     [[gradient]] = evaluate_all(device, [gradient_job(case, seeds)])
     assert_same(gradient, np.zeros((3, 9), np.float32))

@@ -21,7 +21,8 @@ from streaming import Exported, assert_same, evaluate, f32
 def test_a_dtype_is_one_object_that_agrees_with_numpy(numpy_type):
     name, kind = numpy_type.name, numpy_type.kind
     dtype = getattr(abele, name)
-    assert (dtype.name, repr(dtype), dtype.as_numpy()) == (name, f"abele.dtypes.{name}", numpy_type)
+    package = "popxl" if "popxl" in sys.modules else "abele"
+    assert (dtype.name, repr(dtype), dtype.as_numpy()) == (name, f"{package}.dtypes.{name}", numpy_type)
     flags = dtype.is_int, dtype.is_floating_point, dtype.is_signed, dtype.is_complex
     assert flags == (kind in "iu", kind == "f", kind in "if", False)
     for alias in (dtype, name, numpy_type, numpy_type.type, np.zeros(1, numpy_type)):
@@ -79,8 +80,8 @@ def test_an_axis_is_any_integer_or_a_sequence_of_them(axis):
 
 def test_a_spec_is_a_hashable_mapping(ir):
     spec = abele.constant([[1, 2]]).spec
-    assert dict(spec) == spec.to_dict() == {"shape": (1, 2), "dtype": abele.int32}
-    assert spec.to_tuple() == (spec.shape, spec.dtype)
+    assert dict(spec) == spec.to_dict() == {"shape": (1, 2), "dtype": abele.int32, "meta_shape": ()}
+    assert spec.to_tuple() == (spec.shape, spec.dtype, ())
     assert {spec: "found"}[abele.TensorSpec(np.array([1, 2]), abele.int32)] == "found"
     assert spec != abele.TensorSpec((1, 2), abele.uint32)
     with ir.create_empty_graph():

@@ -119,7 +119,7 @@ class SessionScope;
 /// `num_host_transfers` unless that is 1.
 class ABELE_API Session {
  public:
-  /// Compiles `ir` as it is now, attaches, and uploads the variables.
+  /// Compiles `ir` as it is now. Unless its flavour is `popxl`, it then attaches and uploads.
   explicit Session(const Ir& ir, const SessionOptions& options = {});
 
   // Moving copies, so that there is no empty state.

@@ -22,6 +22,8 @@ namespace abele {
 
 class Graph;
 class Ir;
+struct Operand;
+struct Subscript;
 
 /// A list of axes. Negative ones count from the end.
 using Axes = std::vector<std::int64_t>;
@@ -42,11 +44,15 @@ class ABELE_API Tensor {
   std::string name() const;
   /// The name, preceded in a subgraph by "<graph>/". Unique in the Ir.
   std::string id() const;
+  /// The name of its subgraph, or nothing in a top-level graph.
+  std::string scope() const;
   TensorSpec spec() const;
   DType dtype() const;
   Shape shape() const;
   std::int64_t rank() const;
   std::int64_t nelms() const;
+  /// In bytes, for its dtype and `shape` in row-major order. By default the shape is its own.
+  Strides strides(const std::optional<Shape>& shape = {}, Location where = {}) const;
   Graph graph() const;
   Ir ir() const;
   bool is_variable() const;
@@ -63,6 +69,14 @@ class ABELE_API Tensor {
   Tensor T(Location where = {}) const { return transpose({}, where); }
   Tensor T_(Location where = {}) const { return transpose_({}, where); }
   Tensor detach(Location where = {}) const;
+  Tensor detach_(Location where = {}) const;
+
+  /// The main diagonal of a matrix.
+  Tensor diag(Location where = {}) const;
+  /// A copy of the part that `key` selects: `t.at({-1, all, range(0, 8, 2)})`. See subscript.h.
+  Tensor at(const std::vector<Subscript>& key, Location where = {}) const;
+  /// Overwrites that part with `value`, which broadcasts. Of repeated indices, the last wins.
+  void set(const std::vector<Subscript>& key, const Operand& value, Location where = {}) const;
 
   const detail::Handle& handle() const { return handle_; }
 
@@ -121,6 +135,8 @@ ABELE_API Tensor operator+(const Operand& lhs, const Operand& rhs);
 ABELE_API Tensor operator-(const Operand& lhs, const Operand& rhs);
 ABELE_API Tensor operator*(const Operand& lhs, const Operand& rhs);
 ABELE_API Tensor operator/(const Operand& lhs, const Operand& rhs);
+/// `ops::fmod`.
+ABELE_API Tensor operator%(const Operand& lhs, const Operand& rhs);
 ABELE_API Tensor operator<(const Operand& lhs, const Operand& rhs);
 ABELE_API Tensor operator<=(const Operand& lhs, const Operand& rhs);
 ABELE_API Tensor operator>(const Operand& lhs, const Operand& rhs);
@@ -143,6 +159,9 @@ struct DataOptions {
   std::optional<std::string> name;
   /// Narrows 64-bit data to 32 bits, unless `dtype` is given.
   bool downcast = true;
+  /// Only with a float8 `dtype`: see `fp8_utils::host_pow2scale_cast_to_fp8`.
+  std::optional<int> log2_scale;
+  std::optional<bool> nan_on_overflow;
 };
 
 /// State that lasts from run to run, starting as a copy of `data`. Make it in a top-level graph;

@@ -10,18 +10,22 @@ Build a program in an `Ir`, then run it with a `Session`:
     print(abele.Session(ir).run({x: [1.0, 2.0]})[y])
 """
 
-from abele import dtypes, ops, transforms
+from abele import dtypes, fp8_utils, ops, random_seed, transforms, utils
 from abele._context import in_sequence, name_scope
 from abele._core import (
     Constant,
+    CoreError,
     DeviceToHostStream,
     Graph,
     HostToDeviceStream,
     InternalError,
     Ir,
+    IrOptions,
+    ScaleError,
     Session,
     Step,
     Tensor,
+    UndefinedValue,
     Variable,
     __version__,
     constant,
@@ -34,15 +38,23 @@ from abele._core import (
     h2d_stream,
     variable,
 )
+from abele._jit import State, jit, state
+from abele._op import Op
 from abele._spec import TensorSpec
 from abele._tracing import Module, TensorByRef
 from abele._types import HostData, TensorLike
 from abele.dtypes import (
     bfloat16,
     bool,
+    complex64,
+    complex128,
     double,
     dtype,
     float,
+    float8_143,
+    float8_152,
+    float8_e4m3fn,
+    float8_e5m2,
     float16,
     float32,
     float64,
@@ -56,7 +68,8 @@ from abele.dtypes import (
     uint32,
     uint64,
 )
-from abele.ops import CallSiteInfo
+from abele.ops import CallSiteInfo, ConditionalSiteInfo
+from abele.random_seed import create_seeds
 
 gcg = get_current_graph
 gmg = get_main_graph
@@ -64,33 +77,48 @@ gir = get_ir
 
 __all__ = [
     "CallSiteInfo",
+    "ConditionalSiteInfo",
     "Constant",
+    "CoreError",
     "DeviceToHostStream",
     "Graph",
     "HostData",
     "HostToDeviceStream",
     "InternalError",
     "Ir",
+    "IrOptions",
     "Module",
+    "Op",
+    "ScaleError",
     "Session",
+    "State",
     "Step",
     "Tensor",
     "TensorByRef",
     "TensorLike",
     "TensorSpec",
+    "UndefinedValue",
     "Variable",
     "__version__",
     "bfloat16",
     "bool",
+    "complex64",
+    "complex128",
     "constant",
+    "create_seeds",
     "d2h_stream",
     "double",
     "dtype",
     "dtypes",
     "float",
+    "float8_143",
+    "float8_152",
+    "float8_e4m3fn",
+    "float8_e5m2",
     "float16",
     "float32",
     "float64",
+    "fp8_utils",
     "gcg",
     "get_current_graph",
     "get_ir",
@@ -106,12 +134,16 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "jit",
     "name_scope",
     "ops",
+    "random_seed",
+    "state",
     "transforms",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
+    "utils",
     "variable",
 ]

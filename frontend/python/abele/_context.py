@@ -1,10 +1,16 @@
 """Context managers for building graphs. Each also works as a decorator."""
 
 from collections.abc import Iterator
-from contextlib import ContextDecorator, contextmanager, nullcontext
+from contextlib import ContextDecorator, contextmanager
 from typing import Literal
 
-from abele._core import _at_caller, _enter_name_scope, _exit_name_scope
+from abele._core import (
+    _at_caller,
+    _enter_name_scope,
+    _enter_sequence,
+    _exit_name_scope,
+    _exit_sequence,
+)
 
 
 @contextmanager
@@ -17,13 +23,36 @@ def name_scope(name: str) -> Iterator[None]:
         _exit_name_scope()
 
 
-class _NoEffect(nullcontext[None], ContextDecorator):
-    """Does nothing, as a block or as a decorator."""
+class _InSequence(ContextDecorator):
+    def __init__(self, ordered: bool | None) -> None:
+        self._ordered = ordered
+
+    def __enter__(self) -> None:
+        _enter_sequence(self._ordered)
+
+    def __exit__(self, *args: object) -> None:
+        _exit_sequence()
 
 
-def in_sequence(mode: bool | Literal["pass"] = True) -> _NoEffect:
-    """Ask for ops to run in the order of their creation, which a program always means anyway."""
+def in_sequence(mode: bool | Literal["pass"] = True) -> _InSequence:
+    """Ask for ops to run in the order of their creation, which a program always means anyway.
+
+    The mode matters only to `IrOptions.check_inplace_ambiguity`. `False` leaves the ops unordered
+    among themselves but between their neighbours, and "pass" adds no constraint.
+    """
     if not isinstance(mode, bool) and mode != "pass":
         error = ValueError if isinstance(mode, str) else TypeError
         raise error(_at_caller(f"in_sequence: mode must be True, False or 'pass', not {mode!r}"))
-    return _NoEffect()
+    return _InSequence(mode if isinstance(mode, bool) else None)
+
+
+class LocationInfo:
+    """Where a tensor is kept, under PopXL's names."""
+
+    def isRemote(self) -> bool:  # noqa: N802
+        """Return whether it lies in remote memory, which no tensor does."""
+        return False
+
+    def isSharded(self) -> bool:  # noqa: N802
+        """Return whether it is one replica's part of a whole, which no tensor is."""
+        return False

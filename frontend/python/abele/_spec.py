@@ -14,11 +14,12 @@ class TensorSpec(Mapping[str, Any]):
 
     __module__ = "abele"
 
-    def __init__(self, shape: Integers, dtype: dtypes.dtype) -> None:
+    def __init__(self, shape: Integers, dtype: dtypes.dtype, meta_shape: Integers = ()) -> None:
         if not isinstance(dtype, dtypes.dtype):
             raise TypeError(_at_caller(f"TensorSpec: expected an abele dtype, not {dtype!r}"))
         self._shape = tuple(map(operator.index, shape))
         self._dtype = dtype
+        self._meta_shape = tuple(map(operator.index, meta_shape))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -30,13 +31,18 @@ class TensorSpec(Mapping[str, Any]):
         """The type of the elements."""
         return self._dtype
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the shape and the dtype by name."""
-        return {"shape": self.shape, "dtype": self.dtype}
+    @property
+    def meta_shape(self) -> tuple[int, ...]:
+        """The shape of the whole, for a shard, and otherwise `()`."""
+        return self._meta_shape
 
-    def to_tuple(self) -> tuple[tuple[int, ...], dtypes.dtype]:
-        """Return the shape and the dtype."""
-        return self.shape, self.dtype
+    def to_dict(self) -> dict[str, Any]:
+        """Return the shape, the dtype and the meta shape by name."""
+        return {"shape": self.shape, "dtype": self.dtype, "meta_shape": self.meta_shape}
+
+    def to_tuple(self) -> tuple[tuple[int, ...], dtypes.dtype, tuple[int, ...]]:
+        """Return the shape, the dtype and the meta shape."""
+        return self.shape, self.dtype, self.meta_shape
 
     def __getitem__(self, key: str) -> Any:
         return self.to_dict()[key]
@@ -51,4 +57,4 @@ class TensorSpec(Mapping[str, Any]):
         return hash(self.to_tuple())
 
     def __repr__(self) -> str:
-        return f"TensorSpec(shape={self.shape}, dtype={self.dtype})"
+        return f"TensorSpec(shape={self.shape}, dtype={self.dtype}, meta_shape={self.meta_shape})"

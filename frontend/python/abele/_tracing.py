@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, ForwardRef, TypeAlias, get_args
 
-from abele._core import Graph, Ir, Tensor, _at_caller, graph_input, graph_output
+from abele._core import Graph, Ir, Tensor, _at_caller, _discard, graph_input, graph_output
 from abele._spec import TensorSpec
 
 _BY_REFERENCE = object()
@@ -41,11 +41,16 @@ def create_graph(ir: Ir, fn: object, args: tuple[Any, ...], kwargs: Mapping[str,
     call.apply_defaults()
 
     namespace = getattr(inspect.unwrap(function), "__globals__", {})
-    with ir.create_empty_graph(name) as graph:
-        for parameter in signature.parameters.values():
-            argument = call.arguments[parameter.name]
-            call.arguments[parameter.name] = _declare_inputs(parameter, argument, namespace)
-        _declare_outputs(name, function(*call.args, **call.kwargs))
+    graph = ir.create_empty_graph(name)
+    try:
+        with graph:
+            for parameter in signature.parameters.values():
+                argument = call.arguments[parameter.name]
+                call.arguments[parameter.name] = _declare_inputs(parameter, argument, namespace)
+            _declare_outputs(name, function(*call.args, **call.kwargs))
+    except BaseException:
+        _discard(graph)
+        raise
     return graph
 
 

@@ -1,6 +1,7 @@
 """Type aliases for annotations."""
 
 from collections.abc import Iterable, Sequence
+from types import EllipsisType
 from typing import Any, Protocol, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -20,3 +21,7 @@ SharedArray: TypeAlias = Array | SupportsDLPack
 HostData: TypeAlias = float | np.generic | SharedArray | Sequence[Any]
 TensorLike: TypeAlias = Tensor | HostData
 Integers: TypeAlias = Iterable[SupportsIndex]
+Subscript: TypeAlias = (
+    SupportsIndex | slice | EllipsisType | Tensor | SharedArray | Sequence[Any] | None
+)
+Key: TypeAlias = Subscript | tuple[Subscript, ...]

@@ -1,3 +1,3 @@
-"""Element types. Tensors may be bool, any integer type or float32; host data may be any of them."""
+"""Element types. The complex ones are only names: no tensor can have them."""
 
 from abele._core.dtypes import *

@@ -1,7 +1,8 @@
-"""Seeded random programs, with views, mutation, calls and loops.
+"""Seeded random programs, with views, mutation, indexing, calls, control flow and gradients.
 
 They compute in int32, which wraps and so has one right answer in any order of summation. Fusion,
-the memory plan and the emitters' loops are the same for every dtype.
+the memory plan and the emitters' loops are the same for every dtype. Graphs that are differentiated
+compute in float64, on whole numbers that are kept small, so they take the same branches everywhere.
 """
 
 import math
@@ -24,15 +25,21 @@ class Generator:
     def __init__(self, rng, tensors, depth=0):
         self.rng = rng
         self.tensors = list(tensors)
+        self.dtype = self.tensors[0].dtype
         self.depth = depth
 
     def grow(self, steps):
         actions = [self.unary, self.binary, self.binary, self.select, self.reshape, self.transpose,
-                   self.reduce, self.centre, self.matmul, self.write, self.write]  # fmt: skip
+                   self.reduce, self.centre, self.matmul, self.write, self.write, self.slice,
+                   self.concat, self.gather, self.scatter, self.along_axis]  # fmt: skip
         if self.depth < MAX_DEPTH:
-            actions += [self.call, self.repeat]
+            actions += [self.call, self.repeat, self.conditional]
+            actions += [self.while_loop] if self.dtype == abele.int32 else []
         for _ in range(steps):
             self.tensors += self.rng.choice(actions)(self.pick())
+
+    def bounded(self, t):
+        return t if self.dtype == abele.int32 else t % 7
 
     def pick(self, tensors=None):
         tensors = tensors or self.tensors
@@ -40,7 +47,7 @@ class Generator:
 
     def constant(self, shape):
         values = np.random.default_rng(self.rng.getrandbits(32)).integers(-9, 10, shape)
-        return abele.constant(values, abele.int32)
+        return abele.constant(values, self.dtype)
 
     def shaped(self, shape):
         """A tensor of this shape, made from an existing one where possible."""
@@ -59,15 +66,19 @@ class Generator:
 
     def unary(self, t):
         def narrow(x):
-            return ops.cast(ops.cast(x, abele.int8), abele.int32)
+            return ops.cast(ops.cast(x, abele.int8), self.dtype)
 
         return [
             self.rng.choice([ops.negate, ops.abs, ops.identity, narrow, lambda x: x * 3 + 1])(t)
         ]
 
     def binary(self, t):
-        op = self.rng.choice([ops.add, ops.add, ops.sub, ops.mul, ops.div, ops.maximum])
-        return [op(*self.rng.sample([t, self.partner(t)], 2))]
+        op = self.rng.choice([ops.add, ops.add, ops.sub, ops.mul, self.divide, ops.maximum])
+        operands = self.rng.sample([t, self.partner(t)], 2)
+        return [self.bounded(op(*operands))]
+
+    def divide(self, lhs, rhs):
+        return lhs / rhs if self.dtype == abele.int32 else ops.minimum(lhs, rhs)
 
     def select(self, t):
         return [ops.where(t < self.partner(t), self.partner(t), t)]
@@ -86,7 +97,7 @@ class Generator:
 
     def reduce(self, t, keepdims=False):
         op = self.rng.choice([ops.sum, ops.sum, ops.max, ops.min])
-        return [op(t, self.axes(t), keepdims)]
+        return [self.bounded(op(t, self.axes(t), keepdims))]
 
     def centre(self, t):
         return [t - self.reduce(t, keepdims=True)[0]]
@@ -99,7 +110,56 @@ class Generator:
         n = self.rng.choice([*widths, self.rng.choice(SIZES)])
         if max(k, t.nelms // k) * n > MAX_ELEMENTS or t.nelms * n > 20 * MAX_ELEMENTS:
             return []
-        return [t @ (self.shaped((k, n)) if self.rng.random() < 0.5 else self.shaped((n, k)).T)]
+        rhs = self.shaped((k, n)) if self.rng.random() < 0.5 else self.shaped((n, k)).T
+        return [self.bounded(t @ rhs)]
+
+    def slice(self, t):
+        if t.rank == 0:
+            return []
+        axis = self.rng.randrange(t.rank)
+        start = self.rng.randrange(t.shape[axis])
+        if self.rng.random() < 0.5:
+            return [ops.slice_(t, start, self.rng.randint(start + 1, t.shape[axis]), 1, axis)]
+        return [t[(slice(None),) * axis + (slice(start, None, self.rng.choice([-2, -1, 1, 3])),)]]
+
+    def concat(self, t):
+        if t.rank == 0 or 2 * t.nelms > MAX_ELEMENTS:
+            return []
+        parts = self.rng.sample([t, self.shaped(t.shape)], 2)
+        return [self.rng.choice([ops.concat, ops.concat_])(parts, self.rng.randrange(t.rank))]
+
+    def indices(self, shape, bound):
+        return ops.cast(self.shaped(shape), abele.int32) % bound
+
+    def gather(self, t):
+        if t.rank == 0:
+            return []
+        axis = self.rng.randrange(t.rank)
+        if self.rng.random() < 0.5:
+            return [ops.take_along_axis(t, self.indices(t.shape, t.shape[axis]), axis)]
+        shape = self.rng.choice([(), (1,), (t.shape[axis],)])
+        return [ops.gather(t, self.indices(shape, t.shape[axis]), axis)]
+
+    def scatter(self, t):
+        if t.rank == 0:
+            return []
+        axis = self.rng.randrange(t.rank)
+        if self.rng.random() < 0.5:
+            return [
+                ops.scatter(t, self.indices(t.shape, t.shape[axis]), self.shaped(t.shape), axis)
+            ]
+        size = self.rng.randint(1, t.shape[axis])
+        update = self.shaped((*t.shape[:axis], size, *t.shape[axis + 1 :]))
+        start = ops.abs(self.indices((1,), t.shape[axis] - size + 1))
+        op = self.rng.choice([ops.dynamic_update, ops.dynamic_update_])
+        return [op(t, start, update, [axis], [size], False)]
+
+    def along_axis(self, t):
+        if t.rank == 0:
+            return []
+        return [
+            self.bounded(self.rng.choice([ops.cumsum, ops.sort])(t, self.rng.randrange(t.rank)))
+        ]
 
     def write(self, t):
         t = self.rng.choice([t, self.rng.choice(self.tensors[:4])])
@@ -107,7 +167,7 @@ class Generator:
             return [ops.add_(t, self.partner(t))]
         return [ops.var_updates.copy_var_update_(t, self.shaped(t.shape))]
 
-    def subgraph(self, arguments, outputs):
+    def subgraph(self, arguments, outputs, steps=None):
         graph = abele.gir().create_empty_graph()
         with graph:
             inputs = [
@@ -116,7 +176,7 @@ class Generator:
             ]
             inner = Generator(self.rng, inputs, self.depth + 1)
             # The larger size is past what the compiler inlines.
-            inner.grow(self.rng.choice([0, 3, 6, 45 if self.depth == 0 else 2]))
+            inner.grow(steps or self.rng.choice([0, 3, 6, 25 if self.depth == 0 else 2]))
             for output in outputs(inner):
                 abele.graph_output(output)
         return graph
@@ -135,11 +195,33 @@ class Generator:
             arguments = [self.rng.choice([a, self.shaped(a.shape)]) for a in arguments]
         return results
 
-    def repeat(self, t):
+    def repeat(self, t, count=None):
         arguments = self.arguments(t)
         carried = arguments[: self.rng.randint(0, len(arguments))]
         graph = self.subgraph(arguments, lambda inner: [inner.shaped(a.shape) for a in carried])
-        return list(ops.repeat(graph, self.rng.randint(0, 3), *arguments))
+        count = self.rng.randint(0, 3) if count is None else count
+        return list(ops.repeat(graph, count, *arguments))
+
+    def conditional(self, t):
+        results = [self.pick() for _ in range(self.rng.randint(0, 2))]
+        inputs = [self.arguments(t), self.arguments(self.pick())]
+        branches = [
+            self.subgraph(given, lambda inner: [inner.shaped(r.shape) for r in results])
+            for given in inputs
+        ]
+        return list(ops.conditional(ops.max(t % 3) > 1, *branches, *inputs))
+
+    def while_loop(self, t):
+        """A repeat whose count is known only at run time."""
+        return self.repeat(t, ops.abs(ops.sum(t) % 4))
+
+    def gradients(self):
+        arguments = [ops.cast(t % 7, abele.float64) for t in self.arguments(self.pick())]
+        graph = self.subgraph(arguments, lambda inner: [inner.pick()], self.rng.randint(1, 10))
+        forward = ops.call_with_info(graph, *arguments)
+        grad = abele.transforms.autodiff(graph)
+        seed = ops.cast(self.shaped(forward.outputs[0].shape) % 7, abele.float64)
+        return ops.call(grad.graph, seed, inputs_dict=grad.inputs_dict(forward))
 
 
 def run_on_both_devices(seed):
@@ -162,6 +244,8 @@ def run_on_both_devices(seed):
         for _ in range(3):
             generator.grow(rng.randint(1, 8))
             streams += [store(generator.pick()) for _ in range(rng.randint(1, 2))]
+        if rng.random() < 0.3:
+            streams += [store(gradient) for gradient in generator.gradients()]
 
     def observe(device):
         session = abele.Session(ir, device)

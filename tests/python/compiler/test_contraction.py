@@ -61,6 +61,13 @@ def test_integer_products_wrap(dtype):
     )
 
 
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("dtype", [np.float16, np.float64])
+def test_other_floats(dtype, target):
+    a, b = whole_numbers(37, 522, dtype=dtype), whole_numbers(522, 45, dtype=dtype)
+    check_every_transposition(a, b, target=target)
+
+
 def test_a_large_product_goes_to_the_library():
     a, b = whole_numbers(2048, 2050), whole_numbers(2050, 2049)
     compiled = Compiled(ops.matmul, a, b)

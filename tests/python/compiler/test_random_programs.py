@@ -13,4 +13,9 @@ PROGRAMS = int(os.environ.get("ABELE_TEST_PROGRAMS", "200"))
 @pytest.mark.parametrize("seed", range(PROGRAMS))
 def test_compiled_equals_interpreted(seed):
     for compiled, interpreted in zip(*run_on_both_devices(seed), strict=True):
-        np.testing.assert_array_equal(compiled, interpreted)
+        if compiled.dtype == np.int32:
+            np.testing.assert_array_equal(compiled, interpreted)
+        else:
+            # Only a gradient that three or more ties share is inexact.
+            scale = np.abs(interpreted).max()
+            np.testing.assert_allclose(compiled, interpreted, rtol=0, atol=1e-10 * max(1, scale))

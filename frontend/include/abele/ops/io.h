@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -31,5 +32,14 @@ ABELE_API Tensor init(const Shape& shape, DType dtype, const InitOptions& option
 /// A copy of `t`.
 ABELE_API Tensor identity(const Tensor& t, const std::optional<std::string>& output_name = {},
                           Location where = {});
+inline Tensor rename(const Tensor& t, const std::optional<std::string>& output_name = {},
+                     Location where = {}) {
+  return identity(t, output_name, where);
+}
+
+// On an IPU these would move `t`. Here they are plain copies.
+ABELE_API Tensor ipu_copy(const Tensor& t, std::int64_t destination,
+                          std::optional<std::int64_t> source = {}, Location where = {});
+ABELE_API Tensor io_tile_copy(const Tensor& t, Location where = {});
 
 }  // namespace abele::ops

@@ -8,6 +8,9 @@ namespace abele::ops {
 
 /// The matrix product by NumPy's rules: leading axes broadcast, and an operand may be a vector.
 ABELE_API Tensor matmul(const Tensor& lhs, const Tensor& rhs, Location where = {});
+/// The same, rounded once to `output_type`. Integers are summed in it, if it is wider than theirs.
+ABELE_API Tensor matmul(const Tensor& lhs, const Tensor& rhs, DType output_type,
+                        Location where = {});
 
 }  // namespace abele::ops
 

@@ -31,7 +31,8 @@ ABELE_API Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
 struct NllLossOptions {
   std::optional<std::int64_t> ignore_index;
   std::string reduction = "mean";
-  /// The input holds logarithms. Otherwise it holds probabilities, which are floored at 1e-7.
+  /// The input holds logarithms. Otherwise it holds probabilities, which are floored at 1e-7,
+  /// or in float16 at 6.104e-5.
   bool log_prob = false;
 };
 

@@ -1,7 +1,12 @@
-from collections.abc import Iterable, Mapping
-from typing import SupportsIndex
+# Each family of ops has a stub `_ops_<family>.pyi` beside this one. To add a family, write its
+# file and import it here with a star. Those modules do not exist at run time.
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, SupportsIndex
 
 from abele._core import DeviceToHostStream, Graph, HostToDeviceStream, Tensor, dtypes
+from abele._core._ops_nn import *
+from abele._core._ops_arrays import *
 from abele._types import Integers, TensorLike
 
 def negate(t: Tensor) -> Tensor: ...
@@ -57,7 +62,6 @@ def max(
 def min(
     t: Tensor, axis: SupportsIndex | Integers | None = None, keepdims: bool = False
 ) -> Tensor: ...
-def matmul(lhs: Tensor, rhs: Tensor) -> Tensor: ...
 def softmax(t: Tensor, axis: int = -1) -> Tensor: ...
 def log_softmax(t: Tensor, axis: int = -1) -> Tensor: ...
 def cross_entropy(
@@ -122,7 +126,7 @@ def call_with_info(
 ) -> CallSiteInfo: ...
 def repeat(
     graph: Graph,
-    repeat_count: int,
+    repeat_count: int | Tensor,
     *inputs: TensorLike | Iterable[TensorLike],
     inputs_dict: Mapping[Tensor, TensorLike] | None = None,
 ) -> tuple[Tensor, ...]: ...
@@ -133,3 +137,74 @@ def repeat_with_info(
     inputs_dict: Mapping[Tensor, TensorLike] | None = None,
     check_inputs: bool = True,
 ) -> CallSiteInfo: ...
+
+class ConditionalSiteInfo:
+    @property
+    def called_graph(self) -> tuple[Graph, Graph]: ...
+    @property
+    def inputs(self) -> tuple[Tensor, ...]: ...
+    @property
+    def outputs(self) -> tuple[Tensor, ...]: ...
+    def parent_input(self, idx: int) -> Tensor: ...
+    def parent_output(self, idx: int) -> Tensor: ...
+    def graph_to_parent(self, graph_tensor: Tensor) -> Tensor: ...
+    def parent_to_graph(self, parent_tensor: Tensor) -> Tensor: ...
+    def is_parent_index_in_then_branch(self, idx: int) -> bool: ...
+    def graph_to_parent_input_index(self, idx: int, then_branch: bool = True) -> int: ...
+    def parent_to_graph_input_index(self, idx: int) -> int: ...
+    def graph_to_parent_output_index(self, idx: int, then_branch: bool = True) -> int: ...
+    def parent_to_graph_output_index(self, idx: int, then_branch: bool = True) -> int: ...
+
+def conditional(
+    cond: Tensor,
+    then_branch: Graph,
+    else_branch: Graph,
+    then_inputs: TensorLike | Iterable[TensorLike] | None = None,
+    else_inputs: TensorLike | Iterable[TensorLike] | None = None,
+    then_inputs_dict: Mapping[Tensor, TensorLike] | None = None,
+    else_inputs_dict: Mapping[Tensor, TensorLike] | None = None,
+) -> tuple[Tensor, ...]: ...
+def conditional_with_info(
+    cond: Tensor,
+    then_branch: Graph,
+    else_branch: Graph,
+    then_inputs: TensorLike | Iterable[TensorLike] | None = None,
+    else_inputs: TensorLike | Iterable[TensorLike] | None = None,
+    then_inputs_dict: Mapping[Tensor, TensorLike] | None = None,
+    else_inputs_dict: Mapping[Tensor, TensorLike] | None = None,
+    check_inputs: bool = True,
+) -> ConditionalSiteInfo: ...
+def while_loop(
+    cond_graph: Graph,
+    body_graph: Graph,
+    *inputs: TensorLike | Iterable[TensorLike],
+    inputs_dict: Mapping[Tensor, TensorLike] | None = None,
+) -> tuple[Tensor, ...]: ...
+def scan(fn: Callable[[Any, Any], tuple[Any, Any]], carry: Any, xs: Any) -> tuple[Any, Any]: ...
+def pow2scale_cast_to_fp8(
+    t: Tensor, log2_scale: Tensor, data_type: dtype, saturate: bool = False
+) -> Tensor: ...
+def pow2scale_cast_from_fp8(t: Tensor, log2_scale: Tensor, data_type: dtype) -> Tensor: ...
+def matmul_pow2scaled(lhs: Tensor, rhs: Tensor, log2_scale: Tensor) -> Tensor: ...
+def conv_pow2scaled(
+    t: Tensor,
+    weight: Tensor,
+    log2_scale: Tensor,
+    stride: Sequence[int] = (1, 1),
+    padding: Sequence[int] = (0, 0, 0, 0),
+    dilation: Sequence[int] = (1, 1),
+    groups: int = 1,
+    pad_type: str = "not_set",
+) -> Tensor: ...
+def conv_transpose_pow2scaled(
+    t: Tensor,
+    weight: Tensor,
+    log2_scale: Tensor,
+    stride: Sequence[int] = (1, 1),
+    padding: Sequence[int] = (0, 0, 0, 0),
+    dilation: Sequence[int] = (1, 1),
+    groups: int = 1,
+    pad_type: str = "not_set",
+    output_padding: Sequence[int] = (),
+    output_shape: Sequence[int] = (),
+) -> Tensor: ...

@@ -18,3 +18,34 @@ def adam_updater(
     beta2: TensorLike | None = None,
     epsilon: TensorLike = 1e-7,
 ) -> Tensor: ...
+def accumulate_mean_(t: Tensor, X: Tensor, step: TensorLike) -> Tensor: ...
+def sparse_accumulate_(
+    t: Tensor, X: Tensor, indices: Tensor, axis: int = 0, f: TensorLike | None = None
+) -> Tensor: ...
+def lamb_updater(
+    acc_first_order: Tensor,
+    acc_second_order: Tensor,
+    weight: Tensor | None = None,
+    time_step: Tensor | None = None,
+    weight_decay: TensorLike | None = None,
+    beta1: TensorLike | None = None,
+    beta2: TensorLike | None = None,
+    epsilon: TensorLike = 1e-7,
+) -> Tensor: ...
+def adamax_updater(
+    acc_first_order: Tensor,
+    acc_second_order: Tensor,
+    weight: Tensor | None = None,
+    time_step: Tensor | None = None,
+    weight_decay: TensorLike | None = None,
+    beta1: TensorLike = 0.9,
+    epsilon: TensorLike = 1e-7,
+) -> Tensor: ...
+def adam_var_update(
+    t: Tensor,
+    x: Tensor,
+    r1: TensorLike,
+    r2: TensorLike,
+    learning_rate: TensorLike | None = None,
+    max_weight_norm: TensorLike | None = None,
+) -> Tensor: ...

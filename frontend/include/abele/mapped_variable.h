@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "abele/export.h"
+#include "abele/host_array.h"
+#include "abele/location.h"
+#include "abele/tensor.h"
+
+namespace abele {
+
+/// A variable whose host copy is `backing` itself, such as a mapped file, for every Session. Each
+/// download or write fills it and then calls `flush`, which may be empty and must not use the
+/// Session. The Ir keeps `owner`, and so the memory, alive.
+///
+/// The data is never converted, so it is a ValueError if it is not row-major or if `options` would
+/// give it another dtype.
+ABELE_API Tensor mapped_variable(const MutableHostView& backing, std::shared_ptr<const void> owner,
+                                 std::function<void()> flush, const DataOptions& options = {},
+                                 Location where = {});
+
+/// The same for read-only memory, which is never flushed. A Session then downloads nothing when
+/// its scope ends, and `weights_to_host` or a write to this variable is a ValueError.
+ABELE_API Tensor mapped_variable(const HostView& backing, std::shared_ptr<const void> owner,
+                                 std::function<void()> flush, const DataOptions& options = {},
+                                 Location where = {});
+
+}  // namespace abele

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "abele/host_array.h"
+
+namespace abele::detail {
+
+/// The user's memory behind a mapped variable. It is row-major.
+struct Mapping {
+  HostView view;
+  bool is_writable;
+  std::shared_ptr<const void> owner;
+  std::function<void()> flush;
+
+  MutableHostView writable_view() const {
+    return {const_cast<void*>(view.data()), view.dtype(), view.shape()};
+  }
+};
+
+}  // namespace abele::detail

@@ -1,0 +1,206 @@
+"""Functions of tensors as functions of host arrays."""
+
+import functools
+import threading
+from collections.abc import Callable, Hashable
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from abele import ops
+from abele._core import (
+    DeviceToHostStream,
+    HostToDeviceStream,
+    Ir,
+    Session,
+    Tensor,
+    _at_caller,
+    d2h_stream,
+    h2d_stream,
+    variable,
+)
+from abele._types import Array
+from abele.dtypes import dtype
+from abele.utils import to_numpy
+
+# A State moves from Session to Session, so the calls that have one take turns.
+_moving_state = threading.RLock()
+
+
+class State:
+    """Arrays that stay on the device from one call of a jitted function to the next."""
+
+    __module__ = "abele"
+
+    def __init__(self, arrays: Any) -> None:
+        self._arrays: list[Array] = []
+        self._form = _map_leaves(self._add, arrays)
+        self._signature = (
+            _signature(self._form, _static),
+            tuple((array.shape, array.dtype) for array in self._arrays),
+        )
+        # While it is in a program's variables, `_arrays` is empty.
+        self._home: _Slot | None = None
+
+    def read(self) -> Any:
+        """Return a copy of the present values, nested as they were given."""
+        with _moving_state:
+            arrays = self._home.download() if self._home else [a.copy() for a in self._arrays]
+        return _map_leaves(arrays.__getitem__, self._form)
+
+    def _add(self, data: Any) -> int:
+        self._arrays.append(np.asarray(to_numpy(data)))
+        return len(self._arrays) - 1
+
+    def _leave_home(self) -> None:
+        if self._home:
+            self._arrays = self._home.download()
+            self._home.resident = None
+            self._home = None
+
+
+class _Slot:
+    """The variables that stand for a State argument in one program."""
+
+    def __init__(self, session: Session, variables: list[Tensor]) -> None:
+        self._session = session
+        self._variables = variables
+        self.resident: State | None = None
+
+    def download(self) -> list[Array]:
+        return list(self._session.get_tensors_data(self._variables).values())
+
+    def admit(self, guest: State) -> None:
+        if self.resident is guest:
+            return
+        if self.resident:
+            self.resident._leave_home()
+        guest._leave_home()
+        self._session.write_variables_data(dict(zip(self._variables, guest._arrays, strict=True)))
+        self.resident, guest._home, guest._arrays = guest, self, []
+
+
+class _Call:
+    """The arguments of one call, sorted into arrays, States and the rest."""
+
+    def __init__(self, arguments: Any) -> None:
+        self.arguments = arguments
+        self.arrays: list[Array] = []
+        self.states: list[State] = []
+        self.signature = _signature(arguments, self._note)
+
+    def _note(self, leaf: object) -> Hashable:
+        if isinstance(leaf, State):
+            if leaf not in self.states:
+                self.states.append(leaf)
+            return State, self.states.index(leaf), leaf._signature
+        if _is_array(leaf):
+            array = to_numpy(leaf, copy=False)
+            self.arrays.append(array)
+            return np.ndarray, array.shape, array.dtype
+        return _static(leaf)
+
+
+class _Program:
+    """A function, compiled for calls of one signature."""
+
+    def __init__(self, fn: Callable[..., Any], call: _Call, device: str) -> None:
+        ir = Ir()
+        with ir.main_graph:
+            self._inputs: list[HostToDeviceStream] = [
+                h2d_stream(array.shape, dtype.as_dtype(array)) for array in call.arrays
+            ]
+            variables: dict[State, list[Tensor]] = {}
+            for argument in call.states:
+                argument._leave_home()
+                variables[argument] = [variable(array) for array in argument._arrays]
+            streams = iter(self._inputs)
+
+            def to_tensors(leaf: object) -> object:
+                if isinstance(leaf, State):
+                    return _map_leaves(variables[leaf].__getitem__, leaf._form)
+                return ops.host_load(next(streams)) if _is_array(leaf) else leaf
+
+            args, kwargs = _map_leaves(to_tensors, call.arguments)
+            self._results = _map_leaves(_to_stream, fn(*args, **kwargs))
+        self._session = Session(ir, device)
+        self._slots = [_Slot(self._session, tensors) for tensors in variables.values()]
+
+    def run(self, call: _Call) -> Any:
+        for slot, argument in zip(self._slots, call.states, strict=True):
+            slot.admit(argument)
+        outputs = self._session.run(dict(zip(self._inputs, call.arrays, strict=True)))
+        return _map_leaves(
+            lambda leaf: outputs[leaf] if isinstance(leaf, DeviceToHostStream) else leaf,
+            self._results,
+        )
+
+
+def jit(fn: Callable[..., Any], device: str = "cpu") -> Callable[..., Any]:
+    """Turn a function of tensors into a function of host arrays.
+
+    Arguments and results may be nested lists, tuples and dicts. Each array arrives as a tensor,
+    64 bits narrowed to 32, and each `state` as its variables. Other values are static: `fn` is
+    traced and compiled once for each set of them, and of shapes and dtypes.
+    """
+    programs: dict[Hashable, _Program] = {}
+
+    @functools.wraps(fn)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        call = _Call((args, kwargs))
+        with _moving_state if call.states else nullcontext():
+            program = programs.get(call.signature)
+            if program is None:
+                program = programs[call.signature] = _Program(fn, call, device)
+            return program.run(call)
+
+    return run
+
+
+def state(arrays: Any) -> State:
+    """Copy nested lists, tuples and dicts of arrays into an argument for jitted functions.
+
+    A function receives variables, nested in the same way, and updates them in place, as with
+    `w -= rate * grad`. They are copied only when another compiled program takes them over.
+    """
+    return State(arrays)
+
+
+def _is_array(value: object) -> bool:
+    return isinstance(value, np.ndarray | np.generic) or hasattr(value, "__dlpack__")
+
+
+def _static(value: object) -> Hashable:
+    if isinstance(value, Tensor) or not isinstance(value, Hashable):
+        problem = (
+            f"an argument must be an array or hashable, and no Tensor, not {type(value).__name__}"
+        )
+        raise TypeError(_at_caller(f"jit: {problem}"))
+    # Equality would join 1 with True and 0.0 with -0.0, and would never find a NaN again.
+    return type(value), value.hex() if isinstance(value, float) else value
+
+
+def _to_stream(result: object) -> object:
+    if not isinstance(result, Tensor):
+        return result
+    stream = d2h_stream(result.shape, result.dtype)
+    ops.host_store(stream, result)
+    return stream
+
+
+def _signature(tree: Any, of_leaf: Callable[[Any], Hashable]) -> Hashable:
+    if isinstance(tree, dict):
+        return dict, tuple((key, _signature(child, of_leaf)) for key, child in tree.items())
+    if isinstance(tree, list | tuple):
+        return type(tree), tuple(_signature(child, of_leaf) for child in tree)
+    return of_leaf(tree)
+
+
+def _map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
+    if isinstance(tree, dict):
+        return {key: _map_leaves(function, child) for key, child in tree.items()}
+    if isinstance(tree, list | tuple):
+        children = [_map_leaves(function, child) for child in tree]
+        return getattr(tree, "_make", type(tree))(children)
+    return function(tree)

@@ -1,0 +1,5 @@
+"""Graphs."""
+
+from abele import Graph
+
+__all__ = ["Graph"]

@@ -1,0 +1,95 @@
+"""`jit` and `state`."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import abele
+from abele import ops
+
+
+def test_a_function_of_tensors_becomes_one_of_arrays(device):
+    affine = abele.jit(lambda x, w: x @ w + 1, device)
+    x, w = np.arange(6.0).reshape(2, 3), np.arange(12.0).reshape(4, 3).T
+    np.testing.assert_array_equal(affine(x, w), np.float32(x @ w + 1), strict=True)
+
+
+def test_it_compiles_once_for_each_shape_dtype_and_static_value():
+    traces = []
+
+    @abele.jit
+    def scale(x, factor):
+        traces.append((x.shape, x.dtype.name, factor))
+        return x * factor
+
+    for size, dtype, factor in 2 * [(2, "f", 2), (3, "f", 2), (2, "i", 2), (2, "f", 3)]:
+        assert scale(np.ones(size, dtype), factor).tolist() == [factor] * size
+    assert len(traces) == len(set(traces)) == 4
+    assert [np.signbit(scale(np.float32(1), zero)) for zero in (0.0, -0.0)] == [False, True]
+
+
+def test_arguments_and_results_nest():
+    class Pair(NamedTuple):
+        a: object
+        b: object
+
+    @abele.jit
+    def combine(pair, *, extra):
+        return {"sum": pair.a + pair.b[0], "rest": Pair(-extra["x"], None)}
+
+    result = combine(Pair(np.int32(1), [np.int32(2)]), extra={"x": np.int32(5)})
+    assert result == {"sum": 3, "rest": Pair(-5, None)}
+    assert isinstance(result["rest"], Pair)
+
+
+def test_an_unhashable_static_argument_is_refused():
+    with pytest.raises(TypeError, match=r"jit: .* not set \(.*test_jit.py:\d+\)"):
+        abele.jit(lambda x: x)({1})
+
+
+@abele.jit
+def accumulate(totals, x):
+    totals["sum"] += ops.sum(x)
+    totals["count"] += x.nelms
+
+
+def test_state_is_updated_in_place_and_stays_on_the_device():
+    start = np.zeros((), np.float32)
+    totals = abele.state({"sum": start, "count": 0})
+    accumulate(totals, np.ones(3))
+    transfers = totals._home._session.stats()
+    for _ in range(4):
+        accumulate(totals, np.ones(3))
+    assert totals._home._session.stats() == transfers
+    assert totals.read() == {"sum": 15, "count": 15}
+    assert start == 0
+
+
+def test_states_move_between_programs_and_stay_apart():
+    first, second = (abele.state({"sum": 0.0, "count": 0}) for _ in range(2))
+    mean = abele.jit(lambda totals: totals["sum"] / ops.cast(totals["count"], abele.float32))
+    for _ in range(2):
+        accumulate(first, np.full(3, 1.0))
+        accumulate(second, np.full(3, 7.0))
+        accumulate(first, np.full(1, 5.0))
+        assert (mean(first), mean(second)) == (2, 7)
+    assert (first.read(), second.read()) == ({"sum": 16, "count": 8}, {"sum": 42, "count": 6})
+
+
+def test_one_state_passed_twice_is_one_variable():
+    @abele.jit
+    def bump(a, b):
+        a += 1
+        return b
+
+    one, other = abele.state(0), abele.state(0)
+    assert (bump(one, one), bump(one, other), one.read()) == (1, 0, 2)
+
+
+def test_a_failed_trace_keeps_the_state():
+    counter = abele.state(0)
+    abele.jit(lambda n: ops.add_(n, abele.constant(1)))(counter)
+    with pytest.raises(ValueError, match="reshape"):
+        abele.jit(lambda n: n.reshape((2,)))(counter)
+    assert counter.read() == 1
