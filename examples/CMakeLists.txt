@@ -1,1 +1,2 @@
+add_subdirectory(guide)
 add_subdirectory(mnist)
