@@ -16,6 +16,7 @@ Python_add_library(abele_python MODULE WITH_SOABI
   control_flow.cpp
   dtypes.cpp
   float8.cpp
+  function_transforms.cpp
   graph.cpp
   host_data.cpp
   memmap.cpp
@@ -27,6 +28,10 @@ Python_add_library(abele_python MODULE WITH_SOABI
 target_link_libraries(abele_python PRIVATE abele abele_internal pybind11::headers)
 target_precompile_headers(abele_python PRIVATE precompiled.h)
 target_compile_definitions(abele_python PRIVATE ABELE_VERSION="${PROJECT_VERSION}")
+if(Python_VERSION VERSION_LESS 3.13)
+  # Otherwise the collector counts the attributes of a Python subclass's instance twice.
+  target_compile_definitions(abele_python PRIVATE PYBIND11_BACKWARD_COMPATIBILITY_TP_DICTOFFSET)
+endif()
 # The bindings are mostly code that runs once, and higher levels are much slower to compile.
 target_compile_options(abele_python PRIVATE -O1)
 set_target_properties(abele_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -65,7 +65,7 @@ void SessionState::run(SessionContext& context, std::size_t program, runtime::Tr
     runtime::StopCheck stop_check(stop.token, stop.poll);
     stop_check();
     transfers.begin();
-    if (writes_variables) weights_.mark_stale();
+    weights_.mark_stale(writes_variables);
     context.runner_->run(program, transfers, stop_check);
     transfers.end();
   };

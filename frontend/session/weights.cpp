@@ -15,14 +15,20 @@ void Weights::attach() {
 
 void Weights::detach() {
   store_.reset();
-  stale_ = false;
+  stale_ = written_ = false;
+}
+
+void Weights::mark_stale(bool writes_variables) {
+  // The Session's gate orders this before the next read.
+  stale_.store(true, std::memory_order_relaxed);
+  if (writes_variables) written_ = true;
 }
 
 void Weights::upload() {
   for (std::size_t i = 0; i < own_copies_.size(); ++i) {
     if (catalog_.data()[i].is_variable) send(i);
   }
-  stale_ = false;
+  stale_ = written_ = false;
   ++uploads_;
 }
 
@@ -31,9 +37,9 @@ void Weights::download() {
   for (std::size_t i = 0; i < own_copies_.size(); ++i) {
     const Catalog::Data& data = catalog_.data()[i];
     // The user may have changed a mapping, so the runs alone do not tell whether it is up to date.
-    if (data.is_variable && (stale_ || data.is_writable_mapping())) receive(i);
+    if (data.is_variable && (written_ || data.is_writable_mapping())) receive(i);
   }
-  stale_ = false;
+  stale_ = written_ = false;
   for (std::size_t i = 0; i < own_copies_.size(); ++i) flush(i);
 }
 

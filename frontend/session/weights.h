@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -29,8 +30,9 @@ class Weights {
   /// Only while attached.
   const runtime::VariableStore& store() const { return *store_; }
 
-  /// Says that the device copies are about to move ahead of the host's.
-  void mark_stale() { stale_ = true; }
+  /// Says that a run is about to outdate the host copies. Runs that write no variable may say so
+  /// side by side, and the download after them has nothing to copy.
+  void mark_stale(bool writes_variables);
   void upload();
   void download();
 
@@ -54,7 +56,8 @@ class Weights {
   /// model.
   std::vector<std::optional<HostArray>> own_copies_;
   std::unique_ptr<runtime::VariableStore> store_;
-  bool stale_ = false;
+  std::atomic<bool> stale_ = false;
+  bool written_ = false;
   std::int64_t uploads_ = 0;
   std::int64_t downloads_ = 0;
 };

@@ -70,9 +70,7 @@ TEST_F(Building, HostDataIsNarrowedUnlessToldOtherwise) {
   EXPECT_EQ(constant(true).dtype(), bool_);
   EXPECT_EQ(constant(1, {.downcast = false}).dtype(), int64);
   EXPECT_EQ(constant(1, {.dtype = uint64}).dtype(), uint64);
-  expect_error<TypeError>(
-      "variable: a tensor cannot be float64; use bool, an integer dtype or float32",
-      [] { variable(1.0, {.downcast = false}); });
+  EXPECT_EQ(variable(1.0, {.downcast = false}).dtype(), float64);
 }
 
 TEST_F(Building, OnlyUniformConstantsEnterTheIr) {

@@ -50,7 +50,7 @@ abele.graph @dynamic_shape(%x: tensor<?xf32>) {
 // -----
 
 abele.graph @exp_of_integers(%x: tensor<2xi32>) {
-  // expected-error @+1 {{tensor of 32-bit float values}}
+  // expected-error @+1 {{32-bit float or 64-bit float values}}
   %0 = abele.exp %x : tensor<2xi32>
   abele.return
 }

@@ -185,8 +185,12 @@ def test_the_context_follows_its_blocks():
     assert (context.name_scopes, context.in_sequence) == ((), None)
 
 
+def bump(x):
+    return ops.add_(x, abele.constant(1, x.dtype))
+
+
 def write_then_read(x):
-    ops.add_(x, 1)
+    bump(x)
     return x * 2
 
 
@@ -199,7 +203,7 @@ def in_blocks(outer, first, second):
     def build(x):
         with block(outer):
             with block(first):
-                ops.add_(x, 1)
+                bump(x)
             with block(second):
                 return x * 2
 
@@ -207,10 +211,10 @@ def in_blocks(outer, first, second):
 
 
 def by_reference(x):
-    def bump(t: abele.TensorByRef):
+    def callee(t: abele.TensorByRef):
         t += 1
 
-    ops.call(abele.get_ir().create_graph(bump, x), x)
+    ops.call(abele.get_ir().create_graph(callee, x), x)
     return x * 2
 
 
@@ -219,13 +223,13 @@ def traced(x):
 
 
 def through_slices(read):
-    return lambda x: (ops.add_(ops.slice_(x, 0, 2), 1), ops.exp(ops.slice_(x, *read)))
+    return lambda x: (bump(ops.slice_(x, 0, 2)), ops.exp(ops.slice_(x, *read)))
 
 
 ORDERED = [
-    lambda x: ops.add_(x, 1) * 2,
+    lambda x: bump(x) * 2,
     lambda x: ops.add_(x, x * 2),
-    lambda x: (ops.add_(x.flatten(), 1), x * 2),
+    lambda x: (bump(x.flatten()), x * 2),
     in_sequence()(write_then_read),
     in_sequence()(by_reference),
     in_sequence()(traced),
@@ -236,8 +240,8 @@ ORDERED = [
 ]
 AMBIGUOUS = [
     write_then_read,
-    lambda x: (ops.add_(x.reshape_((2, 2)), 1), x * 2),
-    lambda x: (ops.add_(ops.concat_([x * 2, x]), 1), x * 3),
+    lambda x: (bump(x.reshape_((2, 2))), x * 2),
+    lambda x: (bump(ops.concat_([x * 2, x])), x * 3),
     by_reference,
     traced,
     in_blocks(None, True, True),

@@ -31,12 +31,17 @@ def stub_functions(node, owner):
             yield child, getattr(owner, child.name)
 
 
+def value_of(default):
+    """A literal's value, or the name of a dtype."""
+    return default.attr if isinstance(default, ast.Attribute) else ast.literal_eval(default)
+
+
 def parameters(function):
     """The named parameters and their defaults, in order."""
     spec = function.args
     defaults = [None] * (len(spec.args) - len(spec.defaults)) + spec.defaults + spec.kw_defaults
     return [
-        (parameter.arg, default and ast.literal_eval(default))
+        (parameter.arg, default and value_of(default))
         for parameter, default in zip(spec.args + spec.kwonlyargs, defaults, strict=True)
     ]
 

@@ -170,7 +170,7 @@ MISUSES = [
     (ValueError, "threads", lambda m: abele.Session(m.session.ir, threads=0)),
     (ValueError, r"\[2,3\]", lambda m: m.session.write_variable_data(m.total, X)),
     (TypeError, "float32.*int32", lambda m: m.session.run({m.x: X.astype(np.int32)})),
-    (TypeError, "<U", lambda m: m.session.run({m.x: "text"})),
+    (TypeError, "not str", lambda m: m.session.run({m.x: "text"})),
     (TypeError, "HostToDeviceStream.*not str", lambda m: m.session.run({"x": X})),
     (TypeError, "not DeviceToHostStream", lambda m: m.session.run({m.y: X})),
     (TypeError, "mapping", lambda m: m.session.run([X])),

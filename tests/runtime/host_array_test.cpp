@@ -23,14 +23,15 @@ std::vector<T> values(const HostView& view) {
 }
 
 TEST(DType, NamesAndTraitsAgree) {
-  ASSERT_EQ(all_dtypes().size(), 13);
+  ASSERT_EQ(all_dtypes().size(), 17);
   for (const DType dtype : all_dtypes()) {
     const std::string_view name = name_of(dtype);
     EXPECT_EQ(dtype_from_name(name), dtype);
     EXPECT_EQ(is_int(dtype), name.find("int") != name.npos);
     EXPECT_EQ(is_floating_point(dtype), name.find("float") != name.npos);
     EXPECT_EQ(is_signed(dtype), dtype != bool_ && !name.starts_with("u"));
-    if (dtype != bool_) EXPECT_TRUE(name.ends_with(std::to_string(8 * size_of(dtype)))) << name;
+    const std::string_view stem = name.substr(0, name.find('_'));
+    if (dtype != bool_) EXPECT_TRUE(stem.ends_with(std::to_string(8 * size_of(dtype)))) << name;
   }
   EXPECT_EQ(name_of(uint16), "uint16");
   EXPECT_EQ(name_of(bfloat16), "bfloat16");

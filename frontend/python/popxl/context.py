@@ -18,7 +18,6 @@ from abele import (
     in_sequence,
     name_scope,
 )
-from abele._context import io_tiles, ipu
 from popxl.tensor_location import TileSet
 
 __all__ = [
@@ -79,6 +78,29 @@ _context = Context()
 def get_current_context() -> Context:
     """Return the view of this thread's blocks."""
     return _context
+
+
+@contextmanager
+def _placement(ipu: int, on_io_tiles: bool) -> Iterator[None]:
+    _core._enter_placement(ipu, on_io_tiles)
+    try:
+        yield
+    finally:
+        _core._exit_placement()
+
+
+@contextmanager
+def ipu(ipu: int) -> Iterator[None]:
+    """Record `ipu` as the `Tensor.ipu` of the tensors that are made inside the block."""
+    with _placement(operator.index(ipu), _core._current_placement()[1]):
+        yield
+
+
+@contextmanager
+def io_tiles() -> Iterator[None]:
+    """Record "io" as the `Tensor.tile_set` of the tensors that are made inside the block."""
+    with _placement(_core._current_placement()[0], on_io_tiles=True):
+        yield
 
 
 @overload

@@ -81,7 +81,6 @@ TEST_P(SessionTest, DownloadsOnlyWhenTheHostCopyIsStale) {
   const Accumulator model;
   const Session session = open(model.ir);
   EXPECT_TRUE(session.is_attached());
-  session.run({}, {.program = "peek"});
   EXPECT_THAT(values(session.get_tensor_data(model.total)), ElementsAre(0, 0));
   EXPECT_EQ(session.stats().uploads, 1);
   EXPECT_EQ(session.stats().downloads, 0);

@@ -86,7 +86,7 @@ abele.graph @false_guard(%x: !t) -> !t {
 }
 
 // CHECK-LABEL: @require_and_print_gradient
-// CHECK-NEXT: %[[CHECKED:.*]] = abele.check_index %arg0
+// CHECK-NEXT: %[[CHECKED:.*]] = abele.check_index "index" %arg0
 // CHECK-NEXT: abele.require %[[CHECKED]]
 // CHECK-NEXT: return %arg1
 abele.graph @require_and_print_gradient(%i: !i, %x: !t) -> !t {

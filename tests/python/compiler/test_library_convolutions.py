@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from compiling import Compiled, whole_numbers
+from compiler.compiling import Compiled, whole_numbers
 
 import abele
 from abele import ops

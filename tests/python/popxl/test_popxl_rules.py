@@ -113,7 +113,7 @@ def test_a_new_session():
     assert abele.Session(abele.Ir()).is_attached
     session = popxl.Session(popxl.Ir())
     assert not session.is_attached
-    with pytest.raises(ValueError, match="attached"):
+    with pytest.raises(ValueError, match="detached"):
         session.run()
 
 
