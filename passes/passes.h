@@ -12,6 +12,7 @@ std::unique_ptr<mlir::Pass> create_functionalise_pass();
 std::unique_ptr<mlir::Pass> create_inline_pass();
 std::unique_ptr<mlir::Pass> create_prune_calls_pass();
 std::unique_ptr<mlir::Pass> create_decompose_pass();
+std::unique_ptr<mlir::Pass> create_widen_pass();
 std::unique_ptr<mlir::Pass> create_legalise_convolutions_pass();
 std::unique_ptr<mlir::Pass> create_simplify_pass();
 

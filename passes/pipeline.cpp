@@ -12,6 +12,7 @@ void add_pipeline(mlir::OpPassManager& manager) {
   manager.addPass(create_prune_calls_pass());
   // After inlining, so that a forward op and its gradient can share the parts of their definitions.
   manager.addPass(create_decompose_pass());
+  manager.addPass(create_widen_pass());
   manager.addPass(create_legalise_convolutions_pass());
   manager.addPass(create_simplify_pass());
   // The choice depends on the transposes that were just folded into the dots.

@@ -1,10 +1,14 @@
 target_sources(abele_passes PRIVATE
+  conversion.cpp
   elementary.cpp
   elementwise.cpp
   evaluator.cpp
   index.cpp
   kernel.cpp
+  lanes.cpp
   loops.cpp
   pointer.cpp
   reducer.cpp
-  row_passes.cpp)
+  rounding.cpp
+  row_passes.cpp
+  trigonometry.cpp)

@@ -1,16 +1,30 @@
 #pragma once
 
-#include "passes/codegen/elementwise.h"
+#include "passes/codegen/lanes.h"
 
-// Elementary functions of float32 vectors, as branch-free arithmetic that calls no library. Each is
-// within 4 ulp over the whole range, with or without FMA, has C's special values, and keeps
-// subnormal arguments and results.
+// Functions of float32 and float64 vectors, as arithmetic that calls no library. Each has C's
+// special values and keeps subnormals, and no lane's result depends on its neighbours.
+// docs/numerics.md has their errors, with and without FMA.
 namespace abele::passes::codegen {
 
-mlir::Value emit_exp(ArithBuilder& b, mlir::Value input);
-mlir::Value emit_expm1(ArithBuilder& b, mlir::Value input);
-mlir::Value emit_log(ArithBuilder& b, mlir::Value input);
-mlir::Value emit_tanh(ArithBuilder& b, mlir::Value input);
-mlir::Value emit_sigmoid(ArithBuilder& b, mlir::Value input);
+// elementary.cpp: within 4 ulp over the whole range.
+Lanes emit_exp(Lanes x);
+Lanes emit_expm1(Lanes x);
+Lanes emit_tanh(Lanes x);
+Lanes emit_sigmoid(Lanes x);
+Lanes emit_erf(Lanes x);
+Lanes emit_log(Lanes x);
+Lanes emit_log1p(Lanes x);
+Lanes emit_log2(Lanes x);
+Lanes emit_pow(Lanes x, Lanes y);
+
+// trigonometry.cpp: the bound on the error is absolute, and holds for arguments of any size.
+Lanes emit_sin(Lanes x);
+Lanes emit_cos(Lanes x);
+
+// rounding.cpp: exact.
+Lanes emit_round(Lanes x);
+Lanes emit_floor(Lanes x);
+Lanes emit_fmod(Lanes x, Lanes y);
 
 }  // namespace abele::passes::codegen

@@ -1,7 +1,6 @@
 #include "passes/codegen/elementwise.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 
 #include "llvm/ADT/APSInt.h"
@@ -9,6 +8,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "passes/codegen/conversion.h"
 #include "passes/codegen/elementary.h"
 
 namespace abele::passes::codegen {
@@ -19,18 +19,6 @@ namespace math = mlir::math;
 using ir::Comparison;
 using mlir::Type;
 using mlir::Value;
-
-mlir::VectorType vector_type(Value value) { return mlir::cast<mlir::VectorType>(value.getType()); }
-
-/// `number` in each lane of a vector of the type of `like`.
-Value splat_like(ArithBuilder& b, Value like, int64_t number) {
-  const mlir::VectorType type = vector_type(like);
-  const Type element = type.getElementType();
-  if (ir::is_float(element)) {
-    return b.splat(b.getFloatAttr(element, static_cast<double>(number)), type.getNumElements());
-  }
-  return b.splat(b.getIntegerAttr(element, number), type.getNumElements());
-}
 
 llvm::APSInt least_value(Type integer) {
   return llvm::APSInt::getMinValue(integer.getIntOrFloatBitWidth(), ir::is_unsigned(integer));
@@ -67,82 +55,47 @@ Predicates predicates_for(Comparison relation) {
   llvm_unreachable("unknown comparison");
 }
 
-Value emit_compare(ArithBuilder& b, Comparison relation, Type element, Value lhs, Value rhs) {
-  const Predicates predicates = predicates_for(relation);
-  if (ir::is_float(element)) return b.make<arith::CmpFOp>(predicates.floats, lhs, rhs);
-  return b.make<arith::CmpIOp>(
-      ir::is_unsigned(element) ? predicates.unsigned_integers : predicates.signed_integers, lhs,
-      rhs);
+Lanes emit_neg(Lanes x) { return x.is_float() ? -x : x.like(0) - x; }
+
+Lanes emit_abs(Lanes x, Type element) {
+  if (x.is_float()) return magnitude(x);
+  return ir::is_unsigned(element) ? x : x.make<math::AbsIOp>(x.value());
 }
 
-Value emit_neg(ArithBuilder& b, Type element, Value x) {
-  if (ir::is_float(element)) return b.make<arith::NegFOp>(x);
-  return b.make<arith::SubIOp>(splat_like(b, x, 0), x);
+/// The divisors that can trap are 0 and -1. Testing the divisor alone lets the guard fold away when
+/// it is a constant.
+Lanes can_trap(Lanes divisor, Type element) {
+  return ir::is_unsigned(element) ? equal(divisor, 0) : equal(divisor, 0) | equal(divisor, -1);
 }
 
-Value emit_abs(ArithBuilder& b, Type element, Value x) {
-  if (ir::is_float(element)) return b.make<math::AbsFOp>(x);
-  return ir::is_unsigned(element) ? x : b.make<math::AbsIOp>(x);
+template <typename SignedOp, typename UnsignedOp>
+Lanes divide_safely(Lanes x, Lanes y, Type element) {
+  const Lanes divisor = select(can_trap(y, element), 1, y);
+  return ir::is_unsigned(element) ? apply<UnsignedOp>(x, divisor) : apply<SignedOp>(x, divisor);
 }
 
-Value emit_div(ArithBuilder& b, Type element, Value lhs, Value rhs) {
-  if (ir::is_float(element)) return b.make<arith::DivFOp>(lhs, rhs);
-  // The divisors that can trap are 0 and -1, and for both the product is the answer wanted. Testing
-  // the divisor alone lets the guard fold away when it is a constant.
-  const auto divisor_is = [&](int64_t number) {
-    return emit_compare(b, Comparison::eq, element, rhs, splat_like(b, rhs, number));
-  };
-  Value can_trap = divisor_is(0);
-  if (!ir::is_unsigned(element)) can_trap = b.make<arith::OrIOp>(can_trap, divisor_is(-1));
-  const Value divisor = b.make<arith::SelectOp>(can_trap, splat_like(b, rhs, 1), rhs);
-  const Value quotient = ir::is_unsigned(element) ? b.make<arith::DivUIOp>(lhs, divisor)
-                                                  : b.make<arith::DivSIOp>(lhs, divisor);
-  return b.make<arith::SelectOp>(can_trap, b.make<arith::MulIOp>(lhs, rhs), quotient);
+Lanes emit_div(Lanes x, Lanes y, Type element) {
+  if (x.is_float()) return x / y;
+  // For both 0 and -1, the product is the answer wanted.
+  return select(can_trap(y, element), x * y,
+                divide_safely<arith::DivSIOp, arith::DivUIOp>(x, y, element));
 }
 
-/// LLVM's saturating conversions would do, but on x86 they work one lane at a time.
-Value emit_float_to_integer(ArithBuilder& b, Type from, Type to, Value x) {
-  const int64_t lanes = vector_type(x).getNumElements();
-  const llvm::APSInt least = least_value(to);
-  const llvm::APSInt greatest = greatest_value(to);
-  // The greatest integer may not be a float, but the power of two after it is.
-  const double past_greatest = std::ldexp(1.0, static_cast<int>(greatest.getActiveBits()));
-  const Value high = b.splat(b.getFloatAttr(from, past_greatest), lanes);
-  const Value low = splat_like(b, x, least.getExtValue());
-
-  // NaN is neither below nor above the bound, so it becomes 0.
-  const Value below_high = emit_compare(b, Comparison::lt, from, x, high);
-  const Value raised =
-      b.make<arith::SelectOp>(emit_compare(b, Comparison::lt, from, x, low), low, x);
-  const Value in_range = b.make<arith::SelectOp>(below_high, raised, splat_like(b, x, 0));
-  const Type type = vector_type(x).clone(register_type(to));
-  const Value truncated = ir::is_unsigned(to) ? b.make<arith::FPToUIOp>(type, in_range)
-                                              : b.make<arith::FPToSIOp>(type, in_range);
-  return b.make<arith::SelectOp>(emit_compare(b, Comparison::ge, from, x, high),
-                                 b.splat(b.getIntegerAttr(to, greatest), lanes), truncated);
+Lanes emit_rem(Lanes x, Lanes y, Type element) {
+  return x.is_float() ? emit_fmod(x, y)
+                      : divide_safely<arith::RemSIOp, arith::RemUIOp>(x, y, element);
 }
 
-Value emit_convert(ArithBuilder& b, Type from, Type to, Value x) {
-  const Type type = vector_type(x).clone(register_type(to));
-  if (type == x.getType()) return x;
-  if (ir::is_bool(to)) return emit_compare(b, Comparison::ne, from, x, splat_like(b, x, 0));
-  if (ir::is_float(from)) return emit_float_to_integer(b, from, to, x);
-  if (ir::is_float(to)) {
-    return ir::is_unsigned(from) ? b.make<arith::UIToFPOp>(type, x)
-                                 : b.make<arith::SIToFPOp>(type, x);
-  }
-  if (to.getIntOrFloatBitWidth() < from.getIntOrFloatBitWidth()) {
-    return b.make<arith::TruncIOp>(type, x);
-  }
-  return ir::is_unsigned(from) ? b.make<arith::ExtUIOp>(type, x) : b.make<arith::ExtSIOp>(type, x);
-}
-
-Value emit_clamp_index(ArithBuilder& b, Type element, Value index, uint64_t bound) {
-  // The bound need not fit the type of the index.
-  const uint64_t last = std::min(bound - 1, greatest_value(element).getZExtValue());
-  const Value capped = emit_combine(b, ir::Reduction::min, element, index,
-                                    splat_like(b, index, static_cast<int64_t>(last)));
-  return emit_combine(b, ir::Reduction::max, element, capped, splat_like(b, index, 0));
+Lanes emit_clamp(Lanes index, ir::CheckIndexOp check) {
+  ArithBuilder& b = index.builder();
+  const Type element = ir::element_of(check);
+  // The bounds need not fit the type of the index.
+  const Lanes first = index.like(
+      std::max(static_cast<int64_t>(check.getLowest()), least_value(element).getExtValue()));
+  const Lanes last =
+      index.like(std::min(check.getBound() - 1, greatest_value(element).getZExtValue()));
+  const Value capped = emit_combine(b, ir::Reduction::min, element, index.value(), last.value());
+  return {b, emit_combine(b, ir::Reduction::max, element, capped, first.value())};
 }
 
 }  // namespace
@@ -151,6 +104,9 @@ Value ArithBuilder::splat(mlir::TypedAttr number, int64_t lanes) {
   const Type element = register_type(number.getType());
   if (auto integer = mlir::dyn_cast<mlir::IntegerAttr>(number)) {
     number = getIntegerAttr(element, integer.getValue());
+  } else if (ir::is_narrow_float(number.getType())) {
+    number =
+        getIntegerAttr(element, mlir::cast<mlir::FloatAttr>(number).getValue().bitcastToAPInt());
   }
   return make<arith::ConstantOp>(mlir::DenseElementsAttr::get(
       mlir::VectorType::get({lanes}, element), llvm::ArrayRef<mlir::Attribute>{number}));
@@ -161,45 +117,70 @@ Value ArithBuilder::multiply_add(Value a, Value b, Value c) {
     return make<arith::AddIOp>(make<arith::MulIOp>(a, b), c);
   }
   // Without the instruction, `fma` would become a call into libm.
-  return has_fma_ ? make<math::FmaOp>(a, b, c) : make<arith::AddFOp>(make<arith::MulFOp>(a, b), c);
+  return has_fma() ? make<math::FmaOp>(a, b, c) : make<arith::AddFOp>(make<arith::MulFOp>(a, b), c);
 }
 
 Type register_type(Type element) {
-  if (!element.isUnsignedInteger()) return element;
+  if (!element.isUnsignedInteger() && !ir::is_narrow_float(element)) return element;
   return mlir::IntegerType::get(element.getContext(), element.getIntOrFloatBitWidth());
 }
 
 Value emit_elementwise(ArithBuilder& b, mlir::Operation* op, mlir::ValueRange operands) {
   // The last operand is never the condition of a select.
   const Type element = ir::element_of(op->getOperands().back());
-  const Value x = operands.front();
-  const Value y = operands.back();
-  using enum ir::Reduction;
-  return llvm::TypeSwitch<mlir::Operation*, Value>(op)
+  const Lanes x(b, operands.front());
+  const Lanes y(b, operands.back());
+  const auto combine = [&](ir::Reduction kind) {
+    return Lanes(b, emit_combine(b, kind, element, x.value(), y.value()));
+  };
+  const auto shift_count = [&] { return y & (y.width() - 1); };
+  return llvm::TypeSwitch<mlir::Operation*, Lanes>(op)
       .Case<ir::CopyOp, ir::DetachOp>([&](auto) { return x; })
-      .Case([&](ir::NegOp) { return emit_neg(b, element, x); })
-      .Case([&](ir::AbsOp) { return emit_abs(b, element, x); })
-      .Case([&](ir::NotOp) { return b.make<arith::XOrIOp>(x, splat_like(b, x, 1)); })
-      .Case([&](ir::SqrtOp) { return b.make<math::SqrtOp>(x); })
-      .Case([&](ir::ExpOp) { return emit_exp(b, x); })
-      .Case([&](ir::Expm1Op) { return emit_expm1(b, x); })
-      .Case([&](ir::LogOp) { return emit_log(b, x); })
-      .Case([&](ir::TanhOp) { return emit_tanh(b, x); })
-      .Case([&](ir::SigmoidOp) { return emit_sigmoid(b, x); })
-      .Case([&](ir::AddOp) { return emit_combine(b, sum, element, x, y); })
-      .Case([&](ir::SubOp) { return emit_by_type<arith::SubFOp, arith::SubIOp>(b, element, x, y); })
-      .Case([&](ir::MulOp) { return emit_by_type<arith::MulFOp, arith::MulIOp>(b, element, x, y); })
-      .Case([&](ir::DivOp) { return emit_div(b, element, x, y); })
-      .Case([&](ir::MaxOp) { return emit_combine(b, max, element, x, y); })
-      .Case([&](ir::MinOp) { return emit_combine(b, min, element, x, y); })
-      .Case([&](ir::AndOp) { return b.make<arith::AndIOp>(x, y); })
-      .Case([&](ir::OrOp) { return b.make<arith::OrIOp>(x, y); })
-      .Case([&](ir::CompareOp cmp) { return emit_compare(b, cmp.getRelation(), element, x, y); })
-      .Case([&](ir::SelectOp) { return b.make<arith::SelectOp>(x, operands[1], y); })
-      .Case([&](ir::ConvertOp cast) { return emit_convert(b, element, ir::element_of(cast), x); })
-      .Case(
-          [&](ir::CheckIndexOp check) { return emit_clamp_index(b, element, x, check.getBound()); })
-      .DefaultUnreachable("an elementwise op has no emission");
+      .Case([&](ir::NegOp) { return emit_neg(x); })
+      .Case([&](ir::AbsOp) { return emit_abs(x, element); })
+      .Case([&](ir::NotOp) { return x ^ 1; })
+      .Case([&](ir::SqrtOp) { return x.make<math::SqrtOp>(x.value()); })
+      .Case([&](ir::ExpOp) { return emit_exp(x); })
+      .Case([&](ir::Expm1Op) { return emit_expm1(x); })
+      .Case([&](ir::LogOp) { return emit_log(x); })
+      .Case([&](ir::Log1pOp) { return emit_log1p(x); })
+      .Case([&](ir::Log2Op) { return emit_log2(x); })
+      .Case([&](ir::TanhOp) { return emit_tanh(x); })
+      .Case([&](ir::SigmoidOp) { return emit_sigmoid(x); })
+      .Case([&](ir::ErfOp) { return emit_erf(x); })
+      .Case([&](ir::SinOp) { return emit_sin(x); })
+      .Case([&](ir::CosOp) { return emit_cos(x); })
+      .Case([&](ir::FloorOp) { return emit_floor(x); })
+      .Case([&](ir::RoundOp) { return emit_round(x); })
+      .Case([&](ir::AddOp) { return x + y; })
+      .Case([&](ir::SubOp) { return x - y; })
+      .Case([&](ir::MulOp) { return x * y; })
+      .Case([&](ir::DivOp) { return emit_div(x, y, element); })
+      .Case([&](ir::RemOp) { return emit_rem(x, y, element); })
+      .Case([&](ir::PowOp) { return emit_pow(x, y); })
+      .Case([&](ir::MaxOp) { return combine(ir::Reduction::max); })
+      .Case([&](ir::MinOp) { return combine(ir::Reduction::min); })
+      .Case([&](ir::AndOp) { return x & y; })
+      .Case([&](ir::OrOp) { return x | y; })
+      .Case([&](ir::XorOp) { return x ^ y; })
+      .Case([&](ir::ShlOp) { return x << shift_count(); })
+      .Case([&](ir::ShrOp) { return x >> shift_count(); })
+      .Case([&](ir::CompareOp compare) {
+        return Lanes(b, emit_compare(b, compare.getRelation(), element, x.value(), y.value()));
+      })
+      .Case([&](ir::SelectOp) { return select(x, Lanes(b, operands[1]), y); })
+      .Case([&](ir::ConvertOp cast) { return emit_convert(x, element, ir::element_of(cast)); })
+      .Case([&](ir::CheckIndexOp check) { return emit_clamp(x, check); })
+      .DefaultUnreachable("an elementwise op has no emission")
+      .value();
+}
+
+Value emit_compare(ArithBuilder& b, Comparison relation, Type element, Value lhs, Value rhs) {
+  const Predicates predicates = predicates_for(relation);
+  if (ir::is_float(element)) return b.make<arith::CmpFOp>(predicates.floats, lhs, rhs);
+  return b.make<arith::CmpIOp>(
+      ir::is_unsigned(element) ? predicates.unsigned_integers : predicates.signed_integers, lhs,
+      rhs);
 }
 
 Value emit_combine(ArithBuilder& b, ir::Reduction kind, Type element, Value lhs, Value rhs) {

@@ -50,7 +50,8 @@ KernelLaunch emit_kernel(ir::FusionOp fusion, KernelPlan plan, const Target& tar
                          mlir::ModuleOp kernels, DeviceCode& code) {
   const auto number = static_cast<unsigned>(code.symbols.size());
   code.symbols.push_back(symbol_for(plan, number));
-  codegen::ArithBuilder b(fusion.getLoc(), fusion.getContext(), target.has_fma);
+  codegen::ArithBuilder b(fusion.getLoc(), fusion.getContext(),
+                          {.fma = target.has_fma, .float16_casts = target.has_float16_casts});
   b.setInsertionPointToEnd(kernels.getBody());
 
   CpuKernel kernel(b, fusion, std::move(plan), target, code.symbols.back());

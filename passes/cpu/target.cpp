@@ -22,6 +22,7 @@ std::vector<Target> all_levels() {
                   .vector_bytes = vector_bytes,
                   .vector_registers = vector_registers,
                   .has_fma = llvm::is_contained(x86_features, "fma"),
+                  .has_float16_casts = llvm::is_contained(x86_features, "f16c"),
                   .tuning = name};
   };
   return {
@@ -35,6 +36,7 @@ std::vector<Target> all_levels() {
        .vector_bytes = 16,
        .vector_registers = 32,
        .has_fma = true,
+       .has_float16_casts = true,
        .tuning = "generic"},
   };
 }

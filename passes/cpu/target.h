@@ -19,6 +19,7 @@ struct Target {
   int vector_bytes;
   int vector_registers;
   bool has_fma;
+  bool has_float16_casts;
 
   /// The lanes to use for elements of this size. Narrow ones mostly compute in 32 bits.
   int64_t lanes_for(int64_t bytes) const { return vector_bytes / std::max<int64_t>(bytes, 4); }

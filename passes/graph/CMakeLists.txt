@@ -9,4 +9,5 @@ target_sources(abele_passes PRIVATE
   simplify_branches.cpp
   simplify_indexed.cpp
   simplify_loops.cpp
-  simplify_values.cpp)
+  simplify_values.cpp
+  widen.cpp)

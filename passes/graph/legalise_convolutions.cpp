@@ -1,4 +1,4 @@
-// Leaves only convolutions that a library takes: not empty, on floats of at most 32 bits, and with
+// Leaves only convolutions that a library takes: not empty, on float32, and with
 // padding that is neither negative nor as wide as a window. Those of other types become dots.
 
 #include "ir/builder.h"
@@ -14,7 +14,7 @@ using mlir::Value;
 /// The batch and the channels come before the spatial axes.
 constexpr int64_t kLeadingAxes = 2;
 
-bool library_has(mlir::Type element) { return element.isF32() || ir::is_narrow_float(element); }
+bool library_has(mlir::Type element) { return element.isF32(); }
 
 /// Rebuilds one convolution around an x that is padded or cut wherever the library cannot do that.
 class Legaliser {

@@ -4,5 +4,5 @@ abele_use_mlir(kernel_harness)
 target_link_libraries(kernel_harness PRIVATE abele_passes abele_ir ${CMAKE_DL_LIBS})
 
 abele_add_gtest(codegen_test
-  SOURCES elementwise_test.cpp machine_code_test.cpp
+  SOURCES elementary_test.cpp elementwise_test.cpp machine_code_test.cpp
   LIBRARIES kernel_harness absl::statusor)

@@ -1,43 +1,18 @@
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
-#include <cstdlib>
-#include <iostream>
 #include <limits>
-#include <sstream>
 #include <type_traits>
 
 #include <gtest/gtest.h>
 
 #include "tests/passes/kernel_harness.h"
+#include "tests/passes/numbers.h"
 
 namespace abele::testing {
 namespace {
 
-constexpr float kInf = std::numeric_limits<float>::infinity();
-constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 constexpr float kTiniest = std::numeric_limits<float>::denorm_min();
-template <typename T>
-constexpr T kMin = std::numeric_limits<T>::lowest();
-template <typename T>
-constexpr T kMax = std::numeric_limits<T>::max();
-
-/// Tells the zeros apart, but not the NaNs.
-template <typename T>
-bool same(T a, T b) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return std::isnan(b) ? std::isnan(a) : a == b && std::signbit(a) == std::signbit(b);
-  }
-  return a == b;
-}
-
-template <typename T>
-std::string type_name() {
-  if (std::is_same_v<T, bool>) return "i1";
-  if (std::is_same_v<T, float>) return "f32";
-  return (std::is_signed_v<T> ? "i" : "ui") + std::to_string(8 * sizeof(T));
-}
 
 constexpr std::array kLanes = {1, 3, 8, 26};
 constexpr size_t kCount = 312;  // A multiple of each.
@@ -124,8 +99,10 @@ template <typename T>
 void expect_safe_division() {
   if constexpr (std::is_signed_v<T>) {
     expect_binary<T>("div", {kMin<T>, 5, -9, 9, 7}, {-1, 0, 4, -1, 2}, {kMin<T>, 0, -2, -9, 3});
+    expect_binary<T>("rem", {kMin<T>, 5, -9, 9, 7}, {-1, 0, 4, -4, 2}, {0, 0, -1, 1, 1});
   } else {
     expect_binary<T>("div", {kMax<T>, 5, 9}, {2, 0, kMax<T>}, {kMax<T> / 2, 0, 0});
+    expect_binary<T>("rem", {kMax<T>, 5, 9}, {2, 0, kMax<T>}, {1, 0, 9});
   }
 }
 
@@ -135,6 +112,14 @@ TEST(Elementwise, IntegerDivisionTruncatesAndNeverTraps) {
   expect_safe_division<int64_t>();
   expect_safe_division<uint16_t>();
   expect_safe_division<uint64_t>();
+}
+
+TEST(Elementwise, ShiftsCountModuloTheWidthAndFillWithZeros) {
+  expect_binary<int8_t>("shl", {1, 3, 1}, {7, 9, -1}, {-128, 6, -128});
+  expect_binary<int8_t>("shr", {-128, -1}, {7, 8}, {1, -1});
+  expect_binary<uint32_t>("shr", {kMax<uint32_t>, 8}, {31, 33}, {1, 4});
+  expect_binary<int64_t>("shl", {1, 5}, {63, 64}, {kMin<int64_t>, 5});
+  expect_binary<int16_t>("xor", {-1, 6}, {1, 3}, {-2, 5});
 }
 
 std::string compare(const std::string& relation) {
@@ -173,15 +158,21 @@ TEST(Elementwise, Logic) {
   expect<float, bool, float, float>("select", {1, 2}, {true, false}, {1, kNan}, {kNan, 2});
 }
 
-template <typename T>
-void expect_saturation() {
-  const float past_max = std::ldexp(1.0F, std::numeric_limits<T>::digits);
-  const float below_max = std::nextafter(past_max, 0.0F);
+template <typename Real, typename T>
+void expect_saturation_from() {
+  const Real past_max = std::ldexp(Real{1}, std::numeric_limits<T>::digits);
+  const Real below_max = std::nextafter(past_max, Real{0});
   const T minus_one = std::is_signed_v<T> ? -1 : 0;
-  expect_convert<float, T>(
+  expect_convert<Real, T>(
       {kNan, kInf, -kInf, 3e30, -3e30, past_max, -past_max, below_max, 1.9, -0.9, -1.9},
       {0, kMax<T>, kMin<T>, kMax<T>, kMin<T>, kMax<T>, kMin<T>, static_cast<T>(below_max), 1, 0,
        minus_one});
+}
+
+template <typename T>
+void expect_saturation() {
+  expect_saturation_from<float, T>();
+  expect_saturation_from<double, T>();
 }
 
 TEST(Convert, FloatToIntegerTruncatesAndSaturates) {
@@ -225,70 +216,29 @@ TEST(CheckIndex, ClampsEvenIfTheBoundExceedsTheType) {
   expect_unary<uint8_t>(check + "1000", {255, 3}, {255, 3});
 }
 
+TEST(CheckIndex, ClampsToARangeThatBeginsBelowZero) {
+  const std::string check = R"(check_index subject = "index", bound = 10, lowest = )";
+  expect_unary<int32_t>(check + "-10", {-11, -10, -1, 10}, {-10, -10, -1, 9});
+  expect_unary<int8_t>(check + "-1000", {-128, 127}, {-128, 9});
+  expect_unary<uint8_t>(check + "-10", {255, 0}, {9, 0});
+}
+
 TEST(Elementary, SpecialValuesAreThoseOfC) {
   const List<float> special = {kNan, -kInf, kInf, 0, -0.0F, kTiniest, kMax<float>, kMin<float>};
   expect_unary<float>("exp", special, {kNan, 0, kInf, 1, 1, 1, kInf, 0});
   expect_unary<float>("expm1", special, {kNan, -1, kInf, 0, -0.0F, kTiniest, kInf, -1});
   expect_unary<float>("tanh", special, {kNan, -1, 1, 0, -0.0F, kTiniest, 1, -1});
   expect_unary<float>("sigmoid", special, {kNan, 0, 1, 0.5, 0.5, 0.5, 1, 0});
+  expect_unary<float>("erf", special, {kNan, -1, 1, 0, -0.0F, kTiniest, 1, -1});
+  expect_unary<float>("sin", {kNan, kInf, -0.0F, kTiniest}, {kNan, kNan, -0.0F, kTiniest});
+  expect_unary<double>("cos", {kNan, -kInf, -0.0F}, {kNan, kNan, 1});
+  expect_unary<float>("log1p", {-2, -1, -0.0F, kInf}, {kNan, -kInf, -0.0F, kInf});
+  expect_unary<float>("log2", {-1, 0, kTiniest, 8, kInf}, {kNan, -kInf, -149, 3, kInf});
+  expect_binary<float>("pow", {kNan, 1, -1, -0.0F, -8}, {0, kNan, kInf, -3, 0.5},
+                       {1, 1, 1, -kInf, kNan});
+  expect_binary<double>("rem", {-6, 1, kInf, 2}, {3, 0, 1, kInf}, {-0.0, kNan, kNan, 2});
   expect_unary<float>("log", {kNan, -kInf, kInf, 0, -0.0F, -kTiniest, -1, 1},
                       {kNan, kNan, kInf, -kInf, -kInf, kNan, kNan, 0});
-}
-
-/// The error in units of the last place of the exact result.
-double ulps(float got, double exact) {
-  const auto rounded = static_cast<float>(exact);
-  if (!std::isfinite(rounded) || !std::isfinite(got)) return same(got, rounded) ? 0 : kInf;
-  return std::ldexp(std::abs(got - exact), 23 - std::max(std::ilogb(exact), -126));
-}
-
-/// Tries float32 bit patterns at a stride, all of them if ABELE_SWEEP_STRIDE is 1, and every float
-/// near the places where an algorithm changes course.
-void expect_within_4_ulp(const std::string& op, double (*exact)(double)) {
-  constexpr size_t kBatch = 4096;
-  const char* setting = std::getenv("ABELE_SWEEP_STRIDE");
-  const uint64_t stride = setting != nullptr ? std::max(1ULL, std::stoull(setting)) : 8191;
-
-  for (const std::string& target : runnable_targets()) {
-    const LoadedKernels kernels(build_kernels({{.op = op}}, {.target = target}));
-    double worst = 0;
-    float worst_input = 0;
-    const auto try_batch = [&](uint64_t first, uint64_t step) {
-      std::array<float, kBatch> inputs;
-      std::array<float, kBatch> outputs;
-      for (size_t i = 0; i < kBatch; ++i) {
-        inputs[i] = std::bit_cast<float>(static_cast<uint32_t>(first + (i * step)));
-      }
-      kernels.run(0, {inputs.data()}, outputs.data(), kBatch);
-      for (size_t i = 0; i < kBatch; ++i) {
-        if (const double error = ulps(outputs[i], exact(inputs[i])); error > worst) {
-          worst = error;
-          worst_input = inputs[i];
-        }
-      }
-    };
-    for (uint64_t first = 0; first <= kMax<uint32_t>; first += kBatch * stride) {
-      try_batch(first, stride);
-    }
-    for (float edge : {0.0F, 0x1p-126F, 0x1p-25F, 0.1732868F, 0.3465736F, 0.7071068F, 1.0F, 10.0F,
-                       20.0F, 87.33655F, 88.72284F, 103.97208F, kInf}) {
-      try_batch(std::bit_cast<uint32_t>(edge) - (kBatch / 2), 1);
-      try_batch(std::bit_cast<uint32_t>(-edge) - (kBatch / 2), 1);
-    }
-
-    std::ostringstream report;
-    report << op << " on " << target << ": " << worst << " ulp at " << std::hexfloat << worst_input;
-    EXPECT_LE(worst, 4) << report.str();
-    if (setting != nullptr) std::cout << report.str() << '\n';
-  }
-}
-
-TEST(Elementary, Exp) { expect_within_4_ulp("exp", std::exp); }
-TEST(Elementary, Expm1) { expect_within_4_ulp("expm1", std::expm1); }
-TEST(Elementary, Log) { expect_within_4_ulp("log", std::log); }
-TEST(Elementary, Tanh) { expect_within_4_ulp("tanh", std::tanh); }
-TEST(Elementary, Sigmoid) {
-  expect_within_4_ulp("sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); });
 }
 
 }  // namespace

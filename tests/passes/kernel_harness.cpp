@@ -24,12 +24,17 @@ namespace {
 namespace codegen = passes::codegen;
 using llvm::formatv;
 
+llvm::StringRef register_name(llvm::StringRef element) {
+  if (element.starts_with("f8")) return "i8";
+  return element.ends_with("f16") ? "i16" : element.ltrim('u');
+}
+
 /// How an element type is spelled in each place. A bool takes a byte in memory.
 struct Spelling {
   Spelling(llvm::StringRef element, int lanes)
-      : stored(element == "i1" ? "i8" : element.ltrim('u')),
+      : stored(element == "i1" ? "i8" : register_name(element)),
         in_memory(formatv("vector<{0}x{1}>", lanes, stored)),
-        in_register(formatv("vector<{0}x{1}>", lanes, element.ltrim('u'))),
+        in_register(formatv("vector<{0}x{1}>", lanes, register_name(element))),
         tensor(formatv("tensor<{0}x{1}>", lanes, element)) {}
 
   std::string stored;
@@ -115,7 +120,8 @@ absl::StatusOr<BuiltKernels> build_kernels(const std::vector<KernelSpec>& specs,
   std::vector<mlir::Operation*> ops;
   module->walk([&](ir::ElementwiseOpInterface op) { ops.push_back(op); });
   codegen::ArithBuilder b(mlir::FileLineColLoc::get(&context, "model.py", options.line, 0),
-                          &context, target->has_fma);
+                          &context,
+                          {.fma = target->has_fma, .float16_casts = target->has_float16_casts});
   for (mlir::Operation* op : ops) expand(b, op);
 
   passes::CompileOptions compile_options{.threads = options.threads};
