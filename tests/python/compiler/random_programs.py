@@ -1,8 +1,8 @@
 """Seeded random programs, with views, mutation, indexing, calls, control flow and gradients.
 
-They compute in int32, which wraps and so has one right answer in any order of summation. Fusion,
-the memory plan and the emitters' loops are the same for every dtype. Graphs that are differentiated
-compute in float64, on whole numbers that are kept small, so they take the same branches everywhere.
+They compute in integers, which wrap and so have one right answer in any order of summation. Floats
+hold whole numbers that are kept small, so they are exact too and take the same branches everywhere.
+Graphs that are differentiated compute in float64.
 """
 
 import math
@@ -31,15 +31,16 @@ class Generator:
     def grow(self, steps):
         actions = [self.unary, self.binary, self.binary, self.select, self.reshape, self.transpose,
                    self.reduce, self.centre, self.matmul, self.write, self.write, self.slice,
-                   self.concat, self.gather, self.scatter, self.along_axis]  # fmt: skip
+                   self.concat, self.gather, self.scatter, self.along_axis, self.pad,
+                   self.window]  # fmt: skip
         if self.depth < MAX_DEPTH:
-            actions += [self.call, self.repeat, self.conditional]
-            actions += [self.while_loop] if self.dtype == abele.int32 else []
+            actions += [self.call, self.repeat, self.conditional, self.scan]
+            actions += [self.while_loop] if self.dtype.is_int else []
         for _ in range(steps):
             self.tensors += self.rng.choice(actions)(self.pick())
 
     def bounded(self, t):
-        return t if self.dtype == abele.int32 else t % 7
+        return t if self.dtype.is_int else t % 7
 
     def pick(self, tensors=None):
         tensors = tensors or self.tensors
@@ -78,7 +79,7 @@ class Generator:
         return [self.bounded(op(*operands))]
 
     def divide(self, lhs, rhs):
-        return lhs / rhs if self.dtype == abele.int32 else ops.minimum(lhs, rhs)
+        return lhs / rhs if self.dtype.is_int else ops.minimum(lhs, rhs)
 
     def select(self, t):
         return [ops.where(t < self.partner(t), self.partner(t), t)]
@@ -161,6 +162,27 @@ class Generator:
             self.bounded(self.rng.choice([ops.cumsum, ops.sort])(t, self.rng.randrange(t.rank)))
         ]
 
+    def pad(self, t):
+        if t.rank == 0 or 4 * t.nelms > MAX_ELEMENTS:
+            return []
+        widths = [(0, 0)] * t.rank
+        widths[self.rng.randrange(t.rank)] = (self.rng.randint(0, 1), self.rng.randint(0, 2))
+        return [ops.pad(t, widths, self.rng.randint(-1, 1))]
+
+    def window(self, t):
+        """A convolution or a pool along the last axis, in a float dtype."""
+        if t.rank < 2 or t.shape[-2] > 9:
+            return []
+        floats = [abele.float32, abele.float16, abele.bfloat16]
+        dtype = self.rng.choice(floats) if self.dtype.is_int else self.dtype
+        x = ops.cast(t % 3, dtype).reshape((-1, *t.shape[-2:]))
+        size = self.rng.randint(1, min(3, t.shape[-1]))
+        stride, padding = (self.rng.randint(1, 2),), (self.rng.randrange(size), 0)
+        if self.rng.random() < 0.5:
+            return [ops.cast(ops.max_pool(x, (size,), stride, padding), self.dtype)]
+        weight = ops.cast(self.shaped((t.shape[-2], t.shape[-2], size)) % 3, dtype)
+        return [ops.cast(ops.conv(x, weight, stride, padding, (1,)), self.dtype)]
+
     def write(self, t):
         t = self.rng.choice([t, self.rng.choice(self.tensors[:4])])
         if self.rng.random() < 0.5:
@@ -211,6 +233,19 @@ class Generator:
         ]
         return list(ops.conditional(ops.max(t % 3) > 1, *branches, *inputs))
 
+    def scan(self, t):
+        """A scan whose function captures, and may write, a tensor of this graph."""
+        if t.rank == 0 or t.shape[0] > 4:
+            return []
+        captured = self.pick()
+
+        def step(carry, row):
+            inner = Generator(self.rng, [carry, row, captured], self.depth + 1)
+            inner.grow(self.rng.randint(0, 4))
+            return inner.bounded(inner.shaped(carry.shape)), inner.shaped(row.shape)
+
+        return list(ops.scan(step, self.pick(), t))
+
     def while_loop(self, t):
         """A repeat whose count is known only at run time."""
         return self.repeat(t, ops.abs(ops.sum(t) % 4))
@@ -232,13 +267,15 @@ def run_on_both_devices(seed):
     if rng.random() < 0.1:
         sizes = [rng.choice([40, 270, 1100]), rng.choice([32, 99]), 1]
 
+    dtype = rng.choice([np.int32, np.int32, np.int16, np.int64])
+
     def array():
-        return data.integers(-9, 10, rng.sample(sizes, rng.randint(1, 3)), dtype=np.int32)
+        return data.integers(-9, 10, rng.sample(sizes, rng.randint(1, 3)), dtype=dtype)
 
     ir = abele.Ir()
     inputs = {}
     with ir.main_graph:
-        variables = [abele.variable(array()) for _ in range(2)]
+        variables = [abele.variable(array(), downcast=False) for _ in range(2)]
         generator = Generator(rng, [*variables, *(load(array(), inputs) for _ in range(2))])
         streams = []
         for _ in range(3):
@@ -249,7 +286,7 @@ def run_on_both_devices(seed):
 
     def observe(device):
         session = abele.Session(ir, device)
-        runs = [session.run(inputs) for _ in range(2)]
+        runs = [session.run(inputs, downcast_inputs=False) for _ in range(2)]
         return [run[s] for run in runs for s in streams] + [
             session.get_tensor_data(v) for v in variables
         ]

@@ -13,7 +13,7 @@ PROGRAMS = int(os.environ.get("ABELE_TEST_PROGRAMS", "200"))
 @pytest.mark.parametrize("seed", range(PROGRAMS))
 def test_compiled_equals_interpreted(seed):
     for compiled, interpreted in zip(*run_on_both_devices(seed), strict=True):
-        if compiled.dtype == np.int32:
+        if compiled.dtype.kind == "i":
             np.testing.assert_array_equal(compiled, interpreted)
         else:
             # Only a gradient that three or more ties share is inexact.
