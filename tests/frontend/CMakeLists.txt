@@ -1,4 +1,6 @@
-abele_add_gtest(frontend_test SOURCES building_test.cpp running_test.cpp LIBRARIES abele)
+abele_add_gtest(frontend_test
+  SOURCES building_test.cpp language_test.cpp running_test.cpp
+  LIBRARIES abele)
 
 # A user's program, built by GCC with no include path but the public ones, and then run.
 # GCC cannot link against Clang's sanitizers.
