@@ -5,11 +5,13 @@ add_library(abele SHARED
   current.cpp
   dot.cpp
   fp8_utils.cpp
+  function_transforms.cpp
   grad_graph_info.cpp
   graph.cpp
   host_data.cpp
   ir.cpp
   ir_state.cpp
+  lifted_graph.cpp
   mapped_variable.cpp
   op_builder.cpp
   ops/attention.cpp

@@ -3,6 +3,7 @@
 #include "abele/error.h"
 #include "abele/ops/call.h"
 #include "frontend/python/binding.h"
+#include "frontend/python/function_transforms.h"
 
 namespace abele::python {
 namespace {
@@ -95,6 +96,7 @@ PYBIND11_MODULE(_core, core) {
   bind_control_flow(ops);
   bind_var_updates(var_updates);
   bind_transforms(transforms);
+  bind_function_transforms(transforms);
   bind_session(core);
   reword_argument_errors(core);
 }

@@ -1,1 +1,1 @@
-abele_add_gtest(autodiff_test SOURCES autodiff_test.cpp LIBRARIES abele)
+abele_add_gtest(autodiff_test SOURCES autodiff_test.cpp function_transforms_test.cpp LIBRARIES abele)

@@ -106,20 +106,45 @@ TEST_P(Gradient, OfAGraphThatOverwritesAndReturnsItsInput) {
   expect(gradients(in_place, x)[0], {2});
 }
 
-TEST_P(Gradient, GrowsEarlierCallsButNotRepeats) {
+TEST_P(Gradient, GrowsEarlierCallsButNotLaterRepeats) {
   const Tensor x = fed(floats({}, {2}));
   const Graph f = ir.create_graph(cube, x);
   const CallSiteInfo call = ops::call_with_info(f, x);
-  const CallSiteInfo loop = ops::repeat_with_info(f, 2, x);
   const GradGraphInfo info = autodiff(f);
+  const CallSiteInfo loop = ops::repeat_with_info(f, 2, x);
   EXPECT_EQ(call.outputs().size(), 2);
   EXPECT_EQ(loop.outputs().size(), 1);
   EXPECT_THROW(info.inputs_dict(loop), TypeError);
   expect(call.parent_output(0), {8});
   expect(loop.parent_output(0), {512});
-  expect(ops::repeat<1>(f, 2, x)[0], {512});
   expect(ops::call<1>(f, x)[0], {8});
   expect(ops::call(info.graph, 0.5, info.inputs_dict(call))[0], {6});
+}
+
+TEST_P(Gradient, RecomputesAGraphThatIsRepeatedAlready) {
+  const Tensor x = fed(floats({}, {2}));
+  const Graph f = ir.create_graph(cube, x);
+  expect(ops::repeat<1>(f, 2, x)[0], {512});
+  expect(backpropagate(autodiff(f), {x})[0], {12});
+  EXPECT_EQ(f.outputs().size(), 1);
+}
+
+TEST_P(Gradient, PassesThroughLoopsBranchesAndWritesByReference) {
+  const Tensor x = fed(floats({}, {2}));
+  const Graph square = ir.create_graph([](const TensorByRef& t) { t *= t; }, x);
+  const Graph cubed = ir.create_graph(cube, x);
+  const Graph negated = ir.create_graph([](const Tensor& t) { return -t; }, x);
+  const auto writing = [&](const Tensor& t) {
+    ops::call(square, t);
+    return t;
+  };
+  const auto branching = [&](const Tensor& t) {
+    return ops::conditional(t > 0, cubed, negated, {{t}}, {{t}});
+  };
+  expect(gradients(writing, x)[0], {4});
+  expect(gradients([&](const Tensor& t) { return ops::repeat(cubed, 2, t); }, x)[0], {9 * 256});
+  expect(gradients(branching, x)[0], {12});
+  expect(gradients(branching, -x)[0], {-1});
 }
 
 TEST_P(Gradient, PassesThroughNestedCalls) {
@@ -242,15 +267,17 @@ TEST_F(Autodiff, SavesAValueOnce) {
   EXPECT_EQ(f.outputs().size(), 2);
 }
 
-TEST_F(Autodiff, RefusesARepeatAndEditsNothing) {
+TEST_F(Autodiff, RefusesARunTimeCountAndEditsNothing) {
   const Graph body = ir.create_graph(cube, matrix);
-  const int line = __LINE__ + 1;
-  const auto looping = [&](const Tensor& x) { return ops::repeat(body, 2, ops::call(body, x)); };
+  const int line = __LINE__ + 2;
+  const auto looping = [&](const Tensor& x) {
+    return ops::repeat(body, constant(2), ops::call(body, x));
+  };
   const Graph f = ir.create_graph(looping, matrix);
   const std::string before = ir.str();
   EXPECT_THAT([&] { autodiff(f); },
-              ThrowsMessage<RuntimeError>(
-                  AllOf(HasSubstr("repeat"), HasSubstr(__FILE__ ":" + std::to_string(line)))));
+              ThrowsMessage<ValueError>(AllOf(HasSubstr("run-time count"),
+                                              HasSubstr(__FILE__ ":" + std::to_string(line)))));
   EXPECT_EQ(ir.str(), before);
 }
 
@@ -269,16 +296,6 @@ TEST_F(Autodiff, SeesThroughALoopWhoseBodyHasGrown) {
   const Graph f = ir.create_graph(counting, matrix);
   autodiff(body);
   EXPECT_EQ(autodiff(f).expected_inputs.size(), 2);
-}
-
-TEST_F(Autodiff, RefusesAWriteByReference) {
-  const Graph square = ir.create_graph([](const TensorByRef& x) { x *= x; }, matrix);
-  const auto writing = [&](const Tensor& x) {
-    ops::call(square, x);
-    return x;
-  };
-  EXPECT_THAT([&] { autodiff(ir.create_graph(writing, matrix)); },
-              ThrowsMessage<RuntimeError>(AllOf(HasSubstr("by-reference"), HasSubstr(__FILE__))));
 }
 
 TEST_F(Autodiff, ChecksItsArguments) {

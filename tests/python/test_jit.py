@@ -93,3 +93,40 @@ def test_a_failed_trace_keeps_the_state():
     with pytest.raises(ValueError, match="reshape"):
         abele.jit(lambda n: n.reshape((2,)))(counter)
     assert counter.read() == 1
+
+
+def test_a_training_step_copies_no_weights(device):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(8, 64)), rng.normal(size=(8, 256))
+    w, b = np.zeros((64, 256)), np.zeros(256)
+    params = abele.state({"w": w, "b": b})
+
+    def train(params, x, y):
+        loss, grads = abele.value_and_grad(lambda p: ops.sum((x @ p["w"] + p["b"] - y) ** 2))(
+            params
+        )
+        for name in params:
+            params[name] -= 0.002 * grads[name]
+        return loss
+
+    step = abele.jit(train, device)
+    stats = []
+    for _ in range(4):
+        error = x @ w + b - y
+        assert step(params, x, y) == pytest.approx(np.sum(error**2), rel=1e-5)
+        w, b = w - 0.004 * x.T @ error, b - 0.004 * error.sum(0)
+        stats.append(params._home._session.stats())
+    assert stats[0] == stats[-1]
+    assert stats[0]["downloads"] == 0
+    if device == "cpu":
+        # The arena has no room for a second copy, or for the gradient.
+        assert stats[0]["arena_bytes"] < 2 * np.float32(w).nbytes
+    np.testing.assert_allclose(params.read()["w"], w, atol=1e-6)
+
+
+def test_a_jitted_function_can_be_traced():
+    scaled = abele.jit(lambda x, factor: ops.sum(x * x * factor))
+    slope = abele.jit(lambda x: abele.grad(scaled)(x, np.array([1.0, 10.0])))
+    assert slope(np.array([3.0, 4.0])).tolist() == [6, 80]
+    with pytest.raises(TypeError, match=r"jit: a state .*test_jit.py:\d+"):
+        abele.jit(lambda x: scaled(x, abele.state(1.0)))(np.ones(2))

@@ -7,6 +7,7 @@
 #include "abele/dtype.h"
 #include "abele/error.h"
 #include "abele/fp8_utils.h"
+#include "abele/function_transforms.h"
 #include "abele/graph.h"
 #include "abele/host_array.h"
 #include "abele/ir.h"

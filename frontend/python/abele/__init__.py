@@ -70,6 +70,7 @@ from abele.dtypes import (
 )
 from abele.ops import CallSiteInfo, ConditionalSiteInfo
 from abele.random_seed import create_seeds
+from abele.transforms import custom_gradient, grad, recompute, value_and_grad
 
 gcg = get_current_graph
 gmg = get_main_graph
@@ -106,6 +107,7 @@ __all__ = [
     "complex128",
     "constant",
     "create_seeds",
+    "custom_gradient",
     "d2h_stream",
     "double",
     "dtype",
@@ -125,6 +127,7 @@ __all__ = [
     "get_main_graph",
     "gir",
     "gmg",
+    "grad",
     "graph_input",
     "graph_output",
     "h2d_stream",
@@ -138,6 +141,7 @@ __all__ = [
     "name_scope",
     "ops",
     "random_seed",
+    "recompute",
     "state",
     "transforms",
     "uint8",
@@ -145,5 +149,6 @@ __all__ = [
     "uint32",
     "uint64",
     "utils",
+    "value_and_grad",
     "variable",
 ]

@@ -16,10 +16,12 @@ from abele._core import (
     Session,
     Tensor,
     _at_caller,
+    constant,
     d2h_stream,
     h2d_stream,
     variable,
 )
+from abele._trees import map_leaves, tensors_in
 from abele._types import Array
 from abele.dtypes import dtype
 from abele.utils import to_numpy
@@ -35,7 +37,7 @@ class State:
 
     def __init__(self, arrays: Any) -> None:
         self._arrays: list[Array] = []
-        self._form = _map_leaves(self._add, arrays)
+        self._form = map_leaves(self._add, arrays)
         self._signature = (
             _signature(self._form, _static),
             tuple((array.shape, array.dtype) for array in self._arrays),
@@ -47,7 +49,7 @@ class State:
         """Return a copy of the present values, nested as they were given."""
         with _moving_state:
             arrays = self._home.download() if self._home else [a.copy() for a in self._arrays]
-        return _map_leaves(arrays.__getitem__, self._form)
+        return map_leaves(arrays.__getitem__, self._form)
 
     def _add(self, data: Any) -> int:
         self._arrays.append(np.asarray(to_numpy(data)))
@@ -119,11 +121,11 @@ class _Program:
 
             def to_tensors(leaf: object) -> object:
                 if isinstance(leaf, State):
-                    return _map_leaves(variables[leaf].__getitem__, leaf._form)
+                    return map_leaves(variables[leaf].__getitem__, leaf._form)
                 return ops.host_load(next(streams)) if _is_array(leaf) else leaf
 
-            args, kwargs = _map_leaves(to_tensors, call.arguments)
-            self._results = _map_leaves(_to_stream, fn(*args, **kwargs))
+            args, kwargs = map_leaves(to_tensors, call.arguments)
+            self._results = map_leaves(_to_stream, fn(*args, **kwargs))
         self._session = Session(ir, device)
         self._slots = [_Slot(self._session, tensors) for tensors in variables.values()]
 
@@ -131,7 +133,7 @@ class _Program:
         for slot, argument in zip(self._slots, call.states, strict=True):
             slot.admit(argument)
         outputs = self._session.run(dict(zip(self._inputs, call.arrays, strict=True)))
-        return _map_leaves(
+        return map_leaves(
             lambda leaf: outputs[leaf] if isinstance(leaf, DeviceToHostStream) else leaf,
             self._results,
         )
@@ -142,12 +144,18 @@ def jit(fn: Callable[..., Any], device: str = "cpu") -> Callable[..., Any]:
 
     Arguments and results may be nested lists, tuples and dicts. Each array arrives as a tensor,
     64 bits narrowed to 32, and each `state` as its variables. Other values are static: `fn` is
-    traced and compiled once for each set of them, and of shapes and dtypes.
+    traced and compiled once for each set of them, and of shapes and dtypes. Called with a
+    tensor, as inside `grad` or another `jit`, it adds its ops to the current graph instead.
     """
+    if not callable(fn):
+        raise TypeError(_at_caller(f"jit: expected a function, not {type(fn).__name__}"))
     programs: dict[Hashable, _Program] = {}
 
-    @functools.wraps(fn)
+    @functools.wraps(fn, updated=())
     def run(*args: Any, **kwargs: Any) -> Any:
+        if tensors_in((args, kwargs)):
+            args, kwargs = map_leaves(_to_traced, (args, kwargs))
+            return fn(*args, **kwargs)
         call = _Call((args, kwargs))
         with _moving_state if call.states else nullcontext():
             program = programs.get(call.signature)
@@ -172,13 +180,17 @@ def _is_array(value: object) -> bool:
 
 
 def _static(value: object) -> Hashable:
-    if isinstance(value, Tensor) or not isinstance(value, Hashable):
-        problem = (
-            f"an argument must be an array or hashable, and no Tensor, not {type(value).__name__}"
-        )
+    if not isinstance(value, Hashable):
+        problem = f"an argument must be an array or hashable, not {type(value).__name__}"
         raise TypeError(_at_caller(f"jit: {problem}"))
     # Equality would join 1 with True and 0.0 with -0.0, and would never find a NaN again.
     return type(value), value.hex() if isinstance(value, float) else value
+
+
+def _to_traced(argument: object) -> object:
+    if isinstance(argument, State):
+        raise TypeError(_at_caller("jit: a state cannot be passed together with a Tensor"))
+    return constant(to_numpy(argument)) if _is_array(argument) else argument
 
 
 def _to_stream(result: object) -> object:
@@ -195,12 +207,3 @@ def _signature(tree: Any, of_leaf: Callable[[Any], Hashable]) -> Hashable:
     if isinstance(tree, list | tuple):
         return type(tree), tuple(_signature(child, of_leaf) for child in tree)
     return of_leaf(tree)
-
-
-def _map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
-    if isinstance(tree, dict):
-        return {key: _map_leaves(function, child) for key, child in tree.items()}
-    if isinstance(tree, list | tuple):
-        children = [_map_leaves(function, child) for child in tree]
-        return getattr(tree, "_make", type(tree))(children)
-    return function(tree)

@@ -1,5 +1,5 @@
 import enum
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, overload
 
 from abele._core import Graph, Tensor
@@ -69,3 +69,16 @@ def autodiff(
     called_graphs_grad_info: Mapping[Graph, GradGraphInfo] | None = None,
     return_all_grad_graphs: bool = False,
 ) -> GradGraphInfo | dict[Graph, GradGraphInfo]: ...
+def _call_with_gradients(
+    transform: str,
+    name: str,
+    fn: Callable[[list[Tensor]], list[Tensor]],
+    arguments: Sequence[Tensor],
+) -> tuple[list[Tensor], list[Tensor]]: ...
+def _call_recomputed(name: str, fn: Callable[[list[Tensor]], list[Tensor]]) -> list[Tensor]: ...
+def _call_with_custom_gradient(
+    name: str,
+    fn: Callable[[list[Tensor]], list[Tensor]],
+    backward: Callable[[list[Tensor], list[Tensor], list[Tensor]], list[Tensor | None]],
+    arguments: Sequence[Tensor],
+) -> list[Tensor]: ...
