@@ -5,6 +5,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -c "import pybind11; print(pybind11
 set(PYBIND11_NOPYTHON ON)
 find_package(pybind11 3 CONFIG REQUIRED HINTS ${pybind11_hint})
 
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+
 set(package ${PROJECT_BINARY_DIR}/python/abele)
 
 Python_add_library(abele_python MODULE WITH_SOABI
@@ -14,6 +16,7 @@ Python_add_library(abele_python MODULE WITH_SOABI
   calls.cpp
   context.cpp
   control_flow.cpp
+  dlpack.cpp
   dtypes.cpp
   float8.cpp
   function_transforms.cpp
@@ -26,6 +29,7 @@ Python_add_library(abele_python MODULE WITH_SOABI
   session.cpp
   tensor.cpp)
 target_link_libraries(abele_python PRIVATE abele abele_internal pybind11::headers)
+target_include_directories(abele_python SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_precompile_headers(abele_python PRIVATE precompiled.h)
 target_compile_definitions(abele_python PRIVATE ABELE_VERSION="${PROJECT_VERSION}")
 if(Python_VERSION VERSION_LESS 3.13)

@@ -8,6 +8,7 @@
 
 #include "abele/error.h"
 #include "frontend/python/binding.h"
+#include "frontend/python/dlpack.h"
 
 namespace abele::python {
 namespace {
@@ -46,11 +47,7 @@ DType dtype_of_array(std::string_view op, const py::array& array) {
 std::optional<py::array> existing_array(py::handle data) {
   if (py::isinstance<py::array>(data)) return py::reinterpret_borrow<py::array>(data);
   if (!py::hasattr(data, "__dlpack__")) return std::nullopt;
-  // PyTorch refuses to export a tensor that requires a gradient.
-  const bool tracked = py::getattr(data, "requires_grad", py::none()).is(py::bool_(true));
-  const py::object source =
-      tracked ? data.attr("detach")() : py::reinterpret_borrow<py::object>(data);
-  return py::module_::import("numpy").attr("from_dlpack")(source);
+  return from_dlpack(data);
 }
 
 bool is_host_data(py::handle data) {
@@ -60,7 +57,13 @@ bool is_host_data(py::handle data) {
 
 py::array new_array(std::string_view op, py::handle data) {
   if (py::isinstance<Tensor>(data)) fail<TypeError>(op, "expected host data, not a Tensor");
-  return py::module_::import("numpy").attr("asarray")(data);
+  try {
+    return py::module_::import("numpy").attr("asarray")(data);
+  } catch (const py::error_already_set& error) {
+    if (!error.matches(PyExc_ValueError)) throw;
+    fail<TypeError>(
+        op, "the " + type_name(data) + " is no array: " + std::string(py::str(error.value())));
+  }
 }
 
 py::dtype new_numpy_dtype(DType dtype) {

@@ -3,6 +3,7 @@
 #include "abele/error.h"
 #include "abele/ops/call.h"
 #include "frontend/python/binding.h"
+#include "frontend/python/dlpack.h"
 #include "frontend/python/function_transforms.h"
 
 namespace abele::python {
@@ -74,6 +75,7 @@ PYBIND11_MODULE(_core, core) {
   core.attr("_public_name") = "abele";
   core.attr("__version__") = ABELE_VERSION;
   core.def("_at_caller", &at_caller, "message"_a);
+  core.def("_from_dlpack", &from_dlpack, "data"_a);
   translate_exceptions(core);
 
   py::module_ dtypes = submodule(core, "dtypes", "abele.dtypes");

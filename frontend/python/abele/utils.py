@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from abele import dtypes, fp8_utils
-from abele._core import Tensor, _at_caller
+from abele._core import Tensor, _at_caller, _from_dlpack
 from abele._types import Array, HostData
 
 downcast_np_dtypes: dict[np.dtype[Any], np.dtype[Any]] = {
@@ -64,8 +64,7 @@ def _as_array(x: Any) -> Array:
         raise TypeError(_at_caller("to_numpy: expected host data, not a Tensor"))
     if isinstance(x, np.ndarray) or not hasattr(x, "__dlpack__"):
         return np.asarray(x)
-    # PyTorch refuses to export a tensor that requires a gradient.
-    return np.from_dlpack(x.detach() if getattr(x, "requires_grad", False) else x)
+    return _from_dlpack(x)
 
 
 def _check_memmap(x: Array, dtype: dtypes.dtype | None) -> None:

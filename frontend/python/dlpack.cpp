@@ -1,0 +1,56 @@
+#include "frontend/python/dlpack.h"
+
+#include <cstddef>
+#include <optional>
+
+#include <dlpack/dlpack.h>
+
+#include "frontend/python/binding.h"
+
+namespace abele::python {
+namespace {
+
+/// The dtypes that NumPy's own importer refuses. The float8 codes are those of DLPack 1.1.
+std::optional<DType> narrow_float_of(DLDataType type) {
+  if (type.lanes != 1) return std::nullopt;
+  if (type.code == kDLBfloat && type.bits == 16) return bfloat16;
+  switch (type.code) {
+    case 10: return float8_e4m3fn;
+    case 11: return float8_143;
+    case 12: return float8_e5m2;
+    case 13: return float8_152;
+    default: return std::nullopt;
+  }
+}
+
+std::optional<py::array> import_narrow_floats(py::handle source) {
+  // A capsule that is never renamed stays the owner, and frees the tensor when the array dies.
+  const py::capsule capsule = source.attr("__dlpack__")();
+  const DLTensor& tensor = capsule.get_pointer<DLManagedTensor>()->dl_tensor;
+  const std::optional<DType> dtype = narrow_float_of(tensor.dtype);
+  if (!dtype || tensor.device.device_type != kDLCPU) return std::nullopt;
+
+  Strides strides;
+  for (int axis = 0; tensor.strides != nullptr && axis < tensor.ndim; ++axis) {
+    strides.push_back(tensor.strides[axis] * tensor.dtype.bits / 8);
+  }
+  return py::array(numpy_dtype(*dtype), Shape(tensor.shape, tensor.shape + tensor.ndim), strides,
+                   static_cast<std::byte*>(tensor.data) + tensor.byte_offset, capsule);
+}
+
+}  // namespace
+
+py::array from_dlpack(py::handle data) {
+  // PyTorch refuses to export a tensor that requires a gradient.
+  const bool tracked = py::getattr(data, "requires_grad", py::none()).is(py::bool_(true));
+  const py::object source =
+      tracked ? data.attr("detach")() : py::reinterpret_borrow<py::object>(data);
+  try {
+    return py::module_::import("numpy").attr("from_dlpack")(source);
+  } catch (const py::error_already_set&) {
+    if (std::optional<py::array> array = import_narrow_floats(source)) return std::move(*array);
+    throw;
+  }
+}
+
+}  // namespace abele::python
