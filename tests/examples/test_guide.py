@@ -23,3 +23,10 @@ def test_cpp(name):
 def test_python(name, monkeypatch):
     monkeypatch.syspath_prepend(GUIDE)
     runpy.run_path(str(GUIDE / f"{name}.py"), run_name="__main__")
+
+
+def test_the_manual_quotes_each_program_as_it_is():
+    quoting = runpy.run_path(str(GUIDE.parents[1] / "docs" / "quote_examples.py"))
+    page = quoting["PAGE"].read_text()
+    assert page == quoting["page"](), "run docs/quote_examples.py"
+    assert [name for name in NAMES if f"### {name}\n" not in page] == []

@@ -1,0 +1,52 @@
+"""Writes examples.md from the programs in examples/guide. A test keeps the two in step."""
+
+from pathlib import Path
+
+PAGE = Path(__file__).with_name("examples.md")
+GUIDE = PAGE.parents[1] / "examples" / "guide"
+
+INTRODUCTION = """\
+<!-- Written by quote_examples.py. Edit the programs, then run it. -->
+# Examples
+
+These are the programs of [examples/guide](../examples/guide). Each checks its own result. After
+`./run build`, run one as `build/bin/autodiff` or `.venv/bin/python examples/guide/autodiff.py`.
+"""
+
+TOPICS = {
+    "Basics": ["simple_addition", "tensor_addition", "in_sequence"],
+    "Graphs and calls": [
+        "basic_graph",
+        "create_multi_graphs_from_same_func",
+        "multi_call_graph_input",
+        "call_with_info",
+        "linear",
+    ],
+    "Loops": ["repeat_graph_0", "repeat_graph_1", "repeat_graph_2"],
+    "Gradients": ["autodiff"],
+    "Sessions": ["nested_session_contexts", "tensor_get_write", "tensor_get_write_adv"],
+    "Float8": ["float8_inference"],
+}
+
+
+def quote(name: str) -> str:
+    """Return the section for one program: its docstring, its Python and then its C++."""
+    _, summary, code = (GUIDE / f"{name}.py").read_text().split('"""', 2)
+    (cpp,) = (path for path in GUIDE.glob(f"{name}.*") if path.suffix in {".cpp", ".h"})
+    return (
+        f"### {name}\n\n{summary}\n\n"
+        f"```python\n{code.lstrip()}```\n\n"
+        f"<details><summary>{cpp.name}</summary>\n\n```cpp\n{cpp.read_text()}```\n\n</details>\n"
+    )
+
+
+def page() -> str:
+    """Return the whole page."""
+    sections = [INTRODUCTION]
+    for topic, names in TOPICS.items():
+        sections += [f"## {topic}\n", *map(quote, names)]
+    return "\n".join(sections)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
