@@ -45,6 +45,7 @@ HostArray converted(const Blame& blame, const HostView& data, DType dtype) {
 }
 
 HostArray fitted(const Blame& blame, const HostView& data, DType dtype) {
+  if (building_for_popxl()) return converted(blame, data, dtype);
   // Integers are left to `converted`, since doubles cannot tell the largest ones apart.
   if (data.dtype() != dtype && (is_floating_point(data.dtype()) || !is_int(dtype))) {
     const HostArray numbers(data, float64);

@@ -18,7 +18,8 @@ HostArray array_of(const Operand& operand);
 HostArray converted(const Blame& blame, const HostView& data, DType dtype);
 
 /// A conversion that is implied, and so may round but do no more. Throws TypeError if a fraction
-/// meets an integer dtype, and ValueError if a number is out of range.
+/// meets an integer dtype, and ValueError if a number is out of range. Under popxl it is
+/// `converted`.
 HostArray fitted(const Blame& blame, const HostView& data, DType dtype);
 
 /// The number that fills `data`, or null if its elements differ in any bit.

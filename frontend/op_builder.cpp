@@ -123,20 +123,22 @@ ir::TensorType OpBuilder::type(llvm::ArrayRef<std::int64_t> shape, DType dtype) 
 void OpBuilder::require(mlir::Value value, Accepts accepts) const {
   const DType dtype = dtype_in(value.getType());
   const auto expect = [&](bool fits, std::string_view kind) {
-    if (!fits) fail<TypeError>("expected {0} tensor, got {1}", kind, describe(value));
+    if (fits) return;
+    fail<TypeError>("expected {0} tensor, got {1}{2}", kind, describe(value),
+                    is_float8(dtype) ? "; float8 is for storage, so cast it first" : "");
   };
   switch (accepts) {
     case Accepts::anything: break;
-    case Accepts::numbers: expect(dtype != bool_, "a numeric"); break;
+    case Accepts::numbers: expect(is_int(dtype) || is_wider_than_float8(dtype), "a numeric"); break;
     case Accepts::integers: expect(is_int(dtype), "an integer"); break;
-    case Accepts::floats: expect(is_floating_point(dtype), "a floating-point"); break;
+    case Accepts::floats: expect(is_wider_than_float8(dtype), "a floating-point"); break;
   }
 }
 
 void OpBuilder::require_same_dtype(mlir::Value lhs, mlir::Value rhs) const {
   if (ir::element_of(lhs) != ir::element_of(rhs)) {
-    fail<TypeError>("dtypes differ: lhs {0}, rhs {1}; cast one of them", describe(lhs),
-                    describe(rhs));
+    reject<TypeError>("dtypes differ: lhs {0}, rhs {1}; cast one of them", describe(lhs),
+                      describe(rhs));
   }
 }
 
@@ -168,7 +170,7 @@ Shape OpBuilder::common_shape(mlir::Value lhs, mlir::Value rhs, std::size_t igno
   for (const auto [size, other] : llvm::zip(llvm::reverse(shape), llvm::reverse(shorter))) {
     if (size == 1) size = other;
     if (other != 1 && other != size) {
-      fail<ValueError>("shapes do not broadcast: lhs {0}, rhs {1}", describe(lhs), describe(rhs));
+      reject<ValueError>("shapes do not broadcast: lhs {0}, rhs {1}", describe(lhs), describe(rhs));
     }
   }
   return shape;

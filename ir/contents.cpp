@@ -14,6 +14,7 @@ using Values = Contents::Values;
 
 mlir::Value apply(mlir::OpBuilder& place, ViewOp view, mlir::Value source) {
   Builder b(view.getLoc(), place);
+  if (view->hasAttr(kDetachedAttr)) source = b.make<DetachOp>(source);
   if (auto permutation = view.getPermutation()) return b.transpose(source, *permutation);
   return b.reshape(source, shape_of(view));
 }

@@ -7,6 +7,9 @@
 
 namespace abele::ir {
 
+/// Marks a `view` through which no gradient reaches the source.
+inline constexpr llvm::StringLiteral kDetachedAttr = "abele.detached";
+
 inline bool is_view(mlir::Operation* op) {
   return mlir::isa_and_present<ViewOp, SliceViewOp, ConcatViewOp>(op);
 }

@@ -1,6 +1,6 @@
 #include "frontend/ops/arithmetic.h"
 
-#include "frontend/ops/arrays.h"
+#include "frontend/ops/widened.h"
 
 namespace abele::detail::arrays {
 namespace {

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <variant>
 
-#include "abele/ir.h"
-#include "frontend/host_data.h"
-
 namespace abele::detail::arrays {
 namespace {
 
@@ -34,25 +31,20 @@ Term checked(OpBuilder& b, Term indices, std::int64_t lowest, std::int64_t bound
 
 }  // namespace
 
-bool follows_popxl(const OpBuilder& b) { return b.graph().ir().flavour() == Flavour::popxl; }
-
 double to_double(Number number) {
   return std::visit([](auto value) { return static_cast<double>(value); }, number.value());
 }
 
-Term use_as(OpBuilder& b, const Operand& operand, DType dtype) {
-  if (std::holds_alternative<Tensor>(operand.value) || !follows_popxl(b))
-    return b.use(operand, dtype);
-  return b.add_constant(converted(b, array_of(operand), dtype));
-}
-
-Term widened(Term value) {
-  ir::Builder& b = value.builder();
-  return ir::is_narrow_float(ir::element_of(value)) ? b.convert(value, b.getF32Type()) : value;
-}
-
-Tensor finish_as(OpBuilder& b, mlir::Value value, const Tensor& like) {
-  return b.finish(b.convert(value, row_of(like).type.getElementType()));
+std::pair<Term, Term> use_both(OpBuilder& b, const Operand& lhs, const Operand& rhs) {
+  const auto* leader = std::get_if<Tensor>(&lhs.value);
+  if (leader == nullptr) leader = std::get_if<Tensor>(&rhs.value);
+  if (leader == nullptr) b.fail<TypeError>("no operand is a tensor");
+  const auto use = [&](const Operand& operand) {
+    const auto* data = std::get_if<HostView>(&operand.value);
+    if (data != nullptr && data->size() == 0) b.fail<ValueError>("the host data is empty");
+    return b.use(operand, leader->dtype());
+  };
+  return {use(lhs), use(rhs)};
 }
 
 Term is_nan(Term value) { return value.builder().compare(Comparison::ne, value, value); }
@@ -97,12 +89,14 @@ ir::TensorType with_axis_replaced(OpBuilder& b, mlir::Value value, std::int64_t 
   return b.type(shape, dtype_in(value.getType()));
 }
 
-Term stretched(OpBuilder& b, mlir::Value value, llvm::ArrayRef<std::int64_t> shape) {
+Term stretched(OpBuilder& b, std::string_view name, mlir::Value value,
+               llvm::ArrayRef<std::int64_t> shape) {
   const llvm::ArrayRef<std::int64_t> sizes = ir::shape_of(value);
   const auto stretches = [](std::int64_t from, std::int64_t to) { return from == 1 || from == to; };
   if (sizes.size() > shape.size() ||
       !std::equal(sizes.rbegin(), sizes.rend(), shape.rbegin(), stretches)) {
-    b.reject<ValueError>("{0} does not broadcast to {1}", describe(value), to_string(shape.vec()));
+    b.reject<ValueError>("{0} is {1}, which does not broadcast to {2}", name, describe(value),
+                         to_string(shape.vec()));
   }
   return b.expand(value, shape);
 }
@@ -138,9 +132,7 @@ void Box::narrow(const Blame& blame, std::int64_t axis, const Range& part) {
   if (sizes[axis] > 1) steps[axis] = part.step;
 }
 
-Stray stray_in_gather(const OpBuilder& b) {
-  return follows_popxl(b) ? Stray::clamps : Stray::faults;
-}
+Stray stray_in_gather() { return building_for_popxl() ? Stray::clamps : Stray::faults; }
 
 Term positions(OpBuilder& b, Term indices, std::int64_t size, Stray stray) {
   b.require(indices, Accepts::integers);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 #include <string_view>
+#include <utility>
 
 #include "abele/ops/reduce.h"
 #include "abele/subscript.h"
@@ -13,15 +14,10 @@ namespace abele::detail::arrays {
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-bool follows_popxl(const OpBuilder& b);
 double to_double(Number number);
-/// As `OpBuilder::use`, but in a popxl Ir host data is truncated to suit an integer dtype.
-ir::Term use_as(OpBuilder& b, const Operand& operand, DType dtype);
+/// The operands of an operator. Host data takes on the dtype of the tensor beside it.
+std::pair<ir::Term, ir::Term> use_both(OpBuilder& b, const Operand& lhs, const Operand& rhs);
 
-/// In float32 if it is narrower, so that a formula of several steps rounds once, at its end.
-ir::Term widened(ir::Term value);
-/// Finishes with `value`, rounded to the dtype of `like`.
-Tensor finish_as(OpBuilder& b, mlir::Value value, const Tensor& like);
 ir::Term is_nan(ir::Term value);
 ir::Term is_finite(ir::Term value);
 
@@ -37,8 +33,9 @@ ir::Term with_kept_axes(ir::Term result, mlir::Value input, const Axes& axes, bo
 /// The type of `value` with `sizes` in place of `axis`, which must be within the limits.
 ir::TensorType with_axis_replaced(OpBuilder& b, mlir::Value value, std::int64_t axis,
                                   llvm::ArrayRef<std::int64_t> sizes);
-/// As `expand`, for a shape that the user gave and to which `value` may not broadcast.
-ir::Term stretched(OpBuilder& b, mlir::Value value, llvm::ArrayRef<std::int64_t> shape);
+/// As `expand`, for the argument `name`, which may not broadcast to `shape`.
+ir::Term stretched(OpBuilder& b, std::string_view name, mlir::Value value,
+                   llvm::ArrayRef<std::int64_t> shape);
 /// The elements whose last two indices are equal, along one last axis.
 ir::Term diagonal(ir::Term value);
 
@@ -58,7 +55,7 @@ struct Box {
 enum class Stray : std::uint8_t { faults, clamps };
 
 /// The rule for a gather in the current Ir.
-Stray stray_in_gather(const OpBuilder& b);
+Stray stray_in_gather();
 /// `indices` as positions in [0, size), of a signed type that holds them all.
 ir::Term positions(OpBuilder& b, ir::Term indices, std::int64_t size, Stray stray = Stray::faults);
 /// Likewise for the start of a slice, which does not count from the end.

@@ -2,9 +2,9 @@
 
 #include <cmath>
 #include <limits>
+#include <numbers>
 
-#include "frontend/op_builder.h"
-#include "frontend/ops/broadcast_argument.h"
+#include "frontend/ops/arrays.h"
 #include "frontend/ops/widened.h"
 
 namespace abele::ops {
@@ -14,12 +14,15 @@ using detail::Accepts;
 using detail::describe;
 using detail::OpBuilder;
 using detail::typed_as;
+using detail::arrays::stretched;
 using ir::Comparison;
 using ir::Term;
 
 enum Axis : std::uint8_t { kBatch, kLength, kHeads, kSize };
 
 constexpr double kHidden = -std::numeric_limits<double>::infinity();
+/// `rope` keeps a frequency for each pair of channels on the host.
+constexpr std::int64_t kMostChannels = 1 << 20;
 
 Term use_heads(OpBuilder& b, std::string_view name, const Tensor& tensor) {
   const Term value = b.use(tensor, Accepts::floats);
@@ -56,14 +59,14 @@ Term biased_and_masked(OpBuilder& b, Term scores, const AttentionOptions& option
   };
   if (options.bias) {
     const Term bias = typed_as(b.use(*options.bias, Accepts::floats), scores);
-    scores = scores + detail::broadcast_argument(b, "bias", bias, shape);
+    scores = scores + stretched(b, "bias", bias, shape);
   }
   if (options.mask) {
     const Term mask = b.use(*options.mask);
     if (options.mask->dtype() != bool_) {
       b.fail<TypeError>("mask must be bool, got {0}; pass additive masks as bias", describe(mask));
     }
-    keep(detail::broadcast_argument(b, "mask", mask, shape));
+    keep(stretched(b, "mask", mask, shape));
   }
   if (options.causal) {
     const auto lead = static_cast<double>(shape[3] - shape[2]);
@@ -73,22 +76,25 @@ Term biased_and_masked(OpBuilder& b, Term scores, const AttentionOptions& option
   return scores;
 }
 
-/// The angle of each pair of channels: (batch or 1, length, pairs).
+/// The angle of each pair of channels: (batch or 1, length, pairs). Whole turns are dropped in
+/// float64, since float32 would be off by 0.01 at position 100,000.
 Term angles(OpBuilder& b, Term like, const RopeOptions& options) {
+  constexpr double kTurn = 2 * std::numbers::pi;
   const llvm::ArrayRef<std::int64_t> shape = ir::shape_of(like);
   const std::int64_t pairs = shape[kSize] / 2;
   HostArray frequencies(float64, {pairs});
   for (const auto [i, frequency] : llvm::enumerate(frequencies.span<double>())) {
-    frequency = std::pow(options.base, -static_cast<double>(i) / static_cast<double>(pairs));
+    const double exponent = -static_cast<double>(i) / static_cast<double>(pairs);
+    frequency = std::pow(options.base, exponent) / kTurn;
   }
   const Term given = options.positions ? b.use(*options.positions, Accepts::integers)
                                        : b.iota(shape[kLength], 0, b.getI64Type());
   const Shape rows{ir::rank_of(given) < 2 ? 1 : shape[kBatch], shape[kLength]};
   const Shape table{rows[0], rows[1], pairs};
   const Term positions =
-      b.spread(detail::broadcast_argument(b, "positions", typed_as(given, like), rows), table, 2);
-  const Term rates = b.add_constant(HostArray(frequencies, detail::dtype_in(like.getType())));
-  return positions * b.broadcast_to(rates, table);
+      b.spread(detail::floating(stretched(b, "positions", given, rows)), table, 2);
+  const Term turns = positions * b.broadcast_to(b.add_constant(std::move(frequencies)), table);
+  return typed_as((turns - b.make<ir::RoundOp>(turns)) * kTurn, like);
 }
 
 }  // namespace
@@ -143,6 +149,10 @@ Tensor rope(const Tensor& t, const RopeOptions& options, Location where) {
   const Term input = use_heads(b, "t", t);
   const Shape shape = t.shape();
   if (shape[kSize] % 2 != 0) b.fail<ValueError>("the last size of {0} is odd", describe(input));
+  if (shape[kSize] > kMostChannels) {
+    b.fail<ValueError>("the last size of {0} is above the limit of {1}", describe(input),
+                       kMostChannels);
+  }
   if (!(options.base > 0)) {
     b.fail<ValueError>("base must be positive, got {0}", describe(options.base));
   }

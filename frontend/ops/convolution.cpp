@@ -1,31 +1,27 @@
 #include "abele/ops/convolution.h"
 
-#include "frontend/op_builder.h"
+#include "frontend/ops/products.h"
+#include "frontend/ops/widened.h"
 #include "frontend/ops/window.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
-namespace abele::ops {
+namespace abele::detail {
 namespace {
 
-using detail::describe;
-using detail::kFirstSpatialAxis;
-using detail::OpBuilder;
-using detail::PadType;
-using detail::Window;
+using ir::Term;
 
 /// The checked operands of a convolution or of a transposed one.
 struct Convolution {
   template <typename Options>
-  Convolution(OpBuilder& builder, const Tensor& t, const Tensor& weight, const Options& options)
+  Convolution(OpBuilder& builder, Term t, Term weight, const Options& options)
       : b(builder),
-        input(b.use(t, detail::Accepts::floats)),
-        weights(b.use(weight)),
+        input(t),
+        weights(weight),
         groups(options.groups),
-        pad_type(detail::parse_pad_type(b, "pad_type", options.pad_type)),
+        pad_type(parse_pad_type(b, "pad_type", options.pad_type)),
         axes(b, input) {
-    b.require_same_dtype(input, weights);
     if (groups < 1) b.fail<ValueError>("groups must be positive, got {0}", groups);
-    require(weight.rank() == t.rank(), "ranks differ");
+    require(ir::rank_of(weights) == ir::rank_of(input), "ranks differ");
     require(channels() % groups == 0 && ir::shape_of(weights)[0] % groups == 0,
             "the groups do not divide the channels");
     windows = axes.windows(ir::shape_of(weights).drop_front(kFirstSpatialAxis), options.stride,
@@ -41,13 +37,15 @@ struct Convolution {
                          describe(weights), groups);
   }
 
-  Tensor finish(ir::ConvolutionKind kind, const Shape& shape) const {
+  Term make(ir::ConvolutionKind kind, mlir::Type element, const Shape& shape) const {
     const auto each = [&](std::int64_t Window::* field) {
       return llvm::map_to_vector(windows, [&](const Window& window) { return window.*field; });
     };
-    return b.finish(b.make<ir::ConvolutionOp>(b.type(shape, detail::dtype_in(input.getType())),
-                                              kind, input, weights, each(&Window::stride),
-                                              each(&Window::dilation), each(&Window::low), groups));
+    const Term lhs = b.convert(input, element);
+    const Term rhs = b.convert(weights, element);
+    return b.make<ir::ConvolutionOp>(b.type(shape, dtype_in(lhs.getType())), kind, lhs, rhs,
+                                     each(&Window::stride), each(&Window::dilation),
+                                     each(&Window::low), groups);
   }
 
   OpBuilder& b;
@@ -55,7 +53,7 @@ struct Convolution {
   mlir::Value weights;
   std::int64_t groups;
   PadType pad_type;
-  detail::SpatialAxes axes;
+  SpatialAxes axes;
   std::vector<Window> windows;
 };
 
@@ -75,26 +73,34 @@ Shape wanted_sizes(const Convolution& c, const Shape& leading, llvm::ArrayRef<st
   return sizes;
 }
 
+template <typename Options>
+Tensor convolved(OpBuilder b, const Tensor& t, const Tensor& weight, const Options& options) {
+  const Term input = use_real(b, t);
+  const Term weights = b.use(weight);
+  b.require_same_dtype(input, weights);
+  const mlir::Type element = is_int(t.dtype()) ? b.getF64Type() : ir::element_of(input);
+  return b.finish(typed_as(convolve_in(b, element, input, weights, options), input));
+}
+
 }  // namespace
 
-Tensor conv(const Tensor& t, const Tensor& weight, const ConvOptions& options, Location where) {
-  OpBuilder b("conv", where);
-  Convolution c(b, t, weight, options);
-  c.require(c.channels() / c.groups == weight.shape()[1], "channels differ");
-  Shape shape{c.batch(), weight.shape()[0]};
+Term convolve_in(OpBuilder& b, mlir::Type element, Term input, Term weights,
+                 const ops::ConvOptions& options) {
+  Convolution c(b, input, weights, options);
+  c.require(c.channels() / c.groups == ir::shape_of(weights)[1], "channels differ");
+  Shape shape{c.batch(), ir::shape_of(weights)[0]};
   for (const auto [size, window] : llvm::zip(c.axes.sizes(), c.windows)) {
     shape.push_back(c.axes.slide(window, size, c.pad_type));
   }
-  return c.finish(ir::ConvolutionKind::forward, shape);
+  return c.make(ir::ConvolutionKind::forward, element, shape);
 }
 
-Tensor conv_transpose(const Tensor& t, const Tensor& weight, const ConvTransposeOptions& options,
-                      Location where) {
-  OpBuilder b("conv_transpose", where);
-  Convolution c(b, t, weight, options);
-  c.require(c.channels() == weight.shape()[0], "channels differ");
+Term convolve_in(OpBuilder& b, mlir::Type element, Term input, Term weights,
+                 const ops::ConvTransposeOptions& options) {
+  Convolution c(b, input, weights, options);
+  c.require(c.channels() == ir::shape_of(weights)[0], "channels differ");
   c.require(c.groups <= c.channels(), "there are more groups than channels");
-  Shape shape{c.batch(), weight.shape()[1] * c.groups};
+  Shape shape{c.batch(), ir::shape_of(weights)[1] * c.groups};
   const Shape extra = c.axes.or_default("output_padding", options.output_padding, 0);
   const Shape wanted = wanted_sizes(c, shape, options.output_shape);
   for (const auto [i, window] : llvm::enumerate(c.windows)) {
@@ -103,7 +109,20 @@ Tensor conv_transpose(const Tensor& t, const Tensor& weight, const ConvTranspose
     shape.push_back(wanted.empty() ? unpadded - window.low - window.high : wanted[i]);
     c.require(shape.back() > 0, "the padding leaves no result");
   }
-  return c.finish(ir::ConvolutionKind::input_grad, shape);
+  return c.make(ir::ConvolutionKind::input_grad, element, shape);
+}
+
+}  // namespace abele::detail
+
+namespace abele::ops {
+
+Tensor conv(const Tensor& t, const Tensor& weight, const ConvOptions& options, Location where) {
+  return detail::convolved({"conv", where}, t, weight, options);
+}
+
+Tensor conv_transpose(const Tensor& t, const Tensor& weight, const ConvTransposeOptions& options,
+                      Location where) {
+  return detail::convolved({"conv_transpose", where}, t, weight, options);
 }
 
 }  // namespace abele::ops

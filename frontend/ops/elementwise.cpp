@@ -10,6 +10,7 @@
 #include "frontend/ops/arithmetic.h"
 #include "frontend/ops/arrays.h"
 #include "frontend/ops/factor.h"
+#include "frontend/ops/widened.h"
 
 namespace abele {
 namespace {
@@ -17,6 +18,7 @@ namespace {
 using namespace detail::arrays;
 using detail::Accepts;
 using detail::OpBuilder;
+using detail::widened;
 using ir::Comparison;
 using ir::Term;
 
@@ -30,24 +32,6 @@ void refuse_float8(const OpBuilder& b, mlir::Value value) {
 Term as_bool(OpBuilder& b, mlir::Value value) {
   refuse_float8(b, value);
   return b.convert(value, b.getI1Type());
-}
-
-/// The dtype that host data takes on: that of the tensor beside it.
-DType leading_dtype(const OpBuilder& b, const Operand& lhs, const Operand& rhs) {
-  for (const Operand* operand : {&lhs, &rhs}) {
-    if (const auto* tensor = std::get_if<Tensor>(&operand->value)) return tensor->dtype();
-  }
-  b.fail<TypeError>("no operand is a tensor");
-}
-
-Pair use_both(OpBuilder& b, const Operand& lhs, const Operand& rhs) {
-  const DType dtype = leading_dtype(b, lhs, rhs);
-  const auto use = [&](const Operand& operand) {
-    const auto* data = std::get_if<HostView>(&operand.value);
-    if (data != nullptr && data->size() == 0) b.fail<ValueError>("the host data is empty");
-    return use_as(b, operand, dtype);
-  };
-  return {use(lhs), use(rhs)};
 }
 
 /// The operands, in one type.
@@ -133,7 +117,7 @@ Term bounded(OpBuilder& b, Term x, Comparison relation, const Operand& bound) {
   };
   const Term given = number != nullptr && saturates(to_double(*number))
                          ? b.constant_like(x, to_double(*number))
-                         : use_as(b, bound, dtype);
+                         : b.use(bound, dtype);
   const auto [value, limit] = aligned(b, x, given);
   const Term within = b.compare(relation, value, limit);
   return b.select(b.make<ir::OrOp>(within, is_nan(value)), value, limit);
@@ -142,11 +126,14 @@ Term bounded(OpBuilder& b, Term x, Comparison relation, const Operand& bound) {
 Term incremented(OpBuilder& b, Term x, Number increment, Number modulus) {
   if (to_double(modulus) == 0) b.fail<ValueError>("the modulus is 0");
   const mlir::Type element = ir::element_of(x);
-  // The sum must not wrap.
-  const bool is_short = !ir::is_float(element) && element.getIntOrFloatBitWidth() < 64;
-  const Term wide = is_short ? b.convert(x, b.getI64Type()) : widened(x);
+  const bool is_integer = !ir::is_float(element);
+  const bool is_short = is_integer && element.getIntOrFloatBitWidth() < 64;
+  Term wide = is_short ? b.convert(x, b.getI64Type()) : widened(x);
+  const Term divisor = b.filled(wide, detail::array_of(modulus));
+  // The sum must not wrap, and these have no wider type.
+  if (is_integer && !is_short) wide = floored_remainder(wide, divisor);
   const Term sum = wide + b.filled(wide, detail::array_of(increment));
-  return b.convert(floored_remainder(sum, b.filled(wide, detail::array_of(modulus))), element);
+  return b.convert(floored_remainder(sum, divisor), element);
 }
 
 const Tensor& tensor_in(std::string_view name, const Operand& operand) {

@@ -27,7 +27,9 @@ std::optional<double> Factor::number() const {
 }
 
 ir::Term Factor::scalar_for(mlir::Value like) const {
-  if (ir::is_float(ir::element_of(tensor_)) && !ir::is_float(ir::element_of(like))) {
+  const bool truncates =
+      ir::is_float(ir::element_of(tensor_)) && !ir::is_float(ir::element_of(like));
+  if (truncates && !building_for_popxl()) {
     b_.fail<TypeError>("{0} is {1}, which cannot scale {2}; cast one of them", name_,
                        describe(tensor_), describe(like));
   }

@@ -2,9 +2,7 @@
 
 #include <limits>
 
-#include "abele/ops/linear.h"
-#include "frontend/op_builder.h"
-#include "llvm/ADT/STLFunctionalExtras.h"
+#include "frontend/ops/products.h"
 
 namespace abele::ops {
 namespace {
@@ -35,8 +33,8 @@ Term use_scale(OpBuilder& b, const Tensor& log2_scale) {
   return scale;
 }
 
-/// 2^log2_scale, in every element of a tensor like `like`.
-Term scale_factor(OpBuilder& b, const Tensor& log2_scale, mlir::Value like) {
+/// 2^log2_scale, in every element of a tensor of type `like`.
+Term scale_factor(OpBuilder& b, const Tensor& log2_scale, ir::TensorType like) {
   // A Session that is not to check scales knows the check by its subject.
   const std::string subject = std::string(b.function) + ": log2_scale";
   const Term scale =
@@ -44,8 +42,9 @@ Term scale_factor(OpBuilder& b, const Tensor& log2_scale, mlir::Value like) {
   ir::RequireOp::create(b, scale);
   const ir::TensorType word = b.type({}, uint64);
   const Term count = b.convert(scale + kScaleBound, word.getElementType());
-  const Term power = b.convert(b.make<ir::ShlOp>(b.constant(word, 1), count), ir::element_of(like));
-  return b.broadcast_to(power / (std::int64_t{1} << kScaleBound), ir::shape_of(like));
+  const Term power =
+      b.convert(b.make<ir::ShlOp>(b.constant(word, 1), count), like.getElementType());
+  return b.broadcast_to(power / (std::int64_t{1} << kScaleBound), like.getShape());
 }
 
 Term converted(OpBuilder& b, mlir::Value value, DType dtype) {
@@ -66,25 +65,21 @@ Term saturated_product(OpBuilder& b, Term x, Term factor, double largest) {
 }
 
 /// `product` of two float8 tensors in float32, scaled and then rounded to float16.
-Tensor scaled_product(const detail::Blame& blame, const Tensor& lhs, const Tensor& rhs,
-                      const Tensor& log2_scale,
-                      llvm::function_ref<Tensor(const Tensor&, const Tensor&)> product) {
-  {
-    // The checks come first, in a transaction that leaves no trace.
-    OpBuilder b(blame.function, blame.where);
-    use_float8(b, lhs);
-    use_float8(b, rhs);
-    use_scale(b, log2_scale);
-  }
-  const auto widened = [&](const Tensor& operand) {
-    OpBuilder b(blame.function, blame.where);
-    return b.finish(converted(b, b.use(operand), float32));
+template <typename Product>
+Tensor scaled_product(OpBuilder b, const Tensor& lhs, const Tensor& rhs, const Tensor& log2_scale,
+                      Product product) {
+  const Term left = use_float8(b, lhs);
+  const Term right = use_float8(b, rhs);
+  const Term factor = scale_factor(b, log2_scale, b.type({}, float32));
+  const Term sums = product(b, b.getF32Type(), left, right);
+  return b.finish(converted(b, sums * b.broadcast_to(factor, ir::shape_of(sums)), float16));
+}
+
+template <typename Options>
+auto convolution(const Options& options) {
+  return [&options](OpBuilder& b, mlir::Type element, Term input, Term weights) {
+    return detail::convolve_in(b, element, input, weights, options);
   };
-  const Tensor left = widened(lhs);
-  const Tensor unscaled = product(left, widened(rhs));
-  OpBuilder b(blame.function, blame.where);
-  const Term sums = b.use(unscaled);
-  return b.finish(converted(b, sums * scale_factor(b, log2_scale, sums), float16));
 }
 
 }  // namespace
@@ -97,10 +92,10 @@ Tensor pow2scale_cast_to_fp8(const Tensor& t, const Tensor& log2_scale, DType da
     b.fail<TypeError>("expected a float tensor of 16 bits or more, got {0}", describe(given));
   }
   if (!is_float8(data_type)) {
-    b.fail<TypeError>("data_type must be a float8 dtype, not {0}", name_of(data_type));
+    b.fail<TypeError>("data_type must be a float8 dtype, not {0}", describe(b.type({}, data_type)));
   }
   const Term x = t.dtype() == float64 ? given : converted(b, given, float32);
-  const Term factor = scale_factor(b, log2_scale, x);
+  const Term factor = scale_factor(b, log2_scale, ir::type_of(x));
   const Term scaled =
       saturate ? saturated_product(b, x, factor, detail::largest_of(data_type)) : x * factor;
   return b.finish(converted(b, scaled, data_type));
@@ -111,29 +106,26 @@ Tensor pow2scale_cast_from_fp8(const Tensor& t, const Tensor& log2_scale, DType 
   OpBuilder b("pow2scale_cast_from_fp8", where);
   const Term x = converted(b, use_float8(b, t), float32);
   if (data_type != float16 && data_type != float32) {
-    b.fail<TypeError>("data_type must be float16 or float32, not {0}", name_of(data_type));
+    b.fail<TypeError>("data_type must be float16 or float32, not {0}",
+                      describe(b.type({}, data_type)));
   }
-  return b.finish(converted(b, x * scale_factor(b, log2_scale, x), data_type));
+  return b.finish(converted(b, x * scale_factor(b, log2_scale, ir::type_of(x)), data_type));
 }
 
 Tensor matmul_pow2scaled(const Tensor& lhs, const Tensor& rhs, const Tensor& log2_scale,
                          Location where) {
-  return scaled_product({"matmul_pow2scaled", where}, lhs, rhs, log2_scale,
-                        [&](const Tensor& x, const Tensor& y) { return matmul(x, y, where); });
+  return scaled_product({"matmul_pow2scaled", where}, lhs, rhs, log2_scale, detail::matmul_in);
 }
 
 Tensor conv_pow2scaled(const Tensor& t, const Tensor& weight, const Tensor& log2_scale,
                        const ConvOptions& options, Location where) {
-  return scaled_product(
-      {"conv_pow2scaled", where}, t, weight, log2_scale,
-      [&](const Tensor& x, const Tensor& w) { return conv(x, w, options, where); });
+  return scaled_product({"conv_pow2scaled", where}, t, weight, log2_scale, convolution(options));
 }
 
 Tensor conv_transpose_pow2scaled(const Tensor& t, const Tensor& weight, const Tensor& log2_scale,
                                  const ConvTransposeOptions& options, Location where) {
-  return scaled_product(
-      {"conv_transpose_pow2scaled", where}, t, weight, log2_scale,
-      [&](const Tensor& x, const Tensor& w) { return conv_transpose(x, w, options, where); });
+  return scaled_product({"conv_transpose_pow2scaled", where}, t, weight, log2_scale,
+                        convolution(options));
 }
 
 }  // namespace abele::ops

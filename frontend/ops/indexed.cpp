@@ -36,8 +36,7 @@ Tensor taken(OpBuilder& b, Term table, Term indices, const GatherOptions& option
                     with_axis_replaced(b, table, axis, flat.back()).getShape(),
                     ir::other_axes(own, ir::rank_of(table)));
   };
-  const Term at =
-      positions(b, indices, size, options.zero_OOR ? Stray::clamps : stray_in_gather(b));
+  const Term at = positions(b, indices, size, options.zero_OOR ? Stray::clamps : stray_in_gather());
   Term value = b.gather(table, spread(at), axis);
   if (options.zero_OOR) value = b.mask(spread(in_range(indices, size)), value);
   return b.finish(b.reshape(value, result.getShape()));
@@ -83,7 +82,7 @@ Term spread_over(OpBuilder& b, Term indices, mlir::Value data, std::int64_t axis
   Shape shape = ir::shape_of(indices);
   if (shape.size() == 1) shape.insert(shape.begin(), axis, 1);
   shape.resize(std::max<std::size_t>(shape.size(), ir::rank_of(data)), 1);
-  return stretched(b, b.reshape(indices, shape), ir::shape_of(data));
+  return stretched(b, "indices", b.reshape(indices, shape), ir::shape_of(data));
 }
 
 Term initial_values_of(OpBuilder& b, mlir::Value data, std::int64_t axis,
@@ -209,8 +208,8 @@ Tensor take_along_axis(const Tensor& t, const Tensor& indices, std::int64_t axis
     table_shape[other] = shape[other];
   }
   b.type(shape, t.dtype());
-  const Term at = b.expand(positions(b, given, table_shape[axis], stray_in_gather(b)), shape);
-  return b.finish(b.gather(stretched(b, table, table_shape), at, axis));
+  const Term at = b.expand(positions(b, given, table_shape[axis], stray_in_gather()), shape);
+  return b.finish(b.gather(stretched(b, "t", table, table_shape), at, axis));
 }
 
 Tensor scatter(const Tensor& t, const Tensor& indices, const Tensor& values, std::int64_t axis,

@@ -133,13 +133,12 @@ Tensor interpolate(const Tensor& t, const std::vector<double>& scale_factor,
                    const InterpolateOptions& options, Location where) {
   OpBuilder b("interpolate", where);
   const Method method = parse(b, options);
-  const Term input =
-      b.use(t, method.mode.filter ? detail::Accepts::floats : detail::Accepts::anything);
+  const Term input = method.mode.filter ? detail::use_real(b, t) : b.use(t);
   if (std::ssize(scale_factor) != t.rank()) {
     b.fail<ValueError>("scale_factor has length {0}, but needs a factor for each axis of {1}",
                        scale_factor.size(), describe(input));
   }
-  Term value = detail::widened(input);
+  Term value = method.mode.filter ? detail::floating(input) : input;
   for (const auto [axis, factor] : llvm::enumerate(scale_factor)) {
     if (factor != 1) value = resized(b, value, axis, factor, method);
   }

@@ -30,8 +30,8 @@ class Classified {
   Classified(OpBuilder& b, const Tensor& scores, const Tensor& labels,
              std::optional<std::int64_t> ignore_index, std::string reduction)
       : b_(b),
-        given_(b.use(scores, Accepts::floats)),
-        scores_(detail::widened(given_)),
+        given_(detail::use_real(b, scores)),
+        scores_(detail::floating(given_)),
         labels_(b.use(labels, Accepts::integers)),
         reduction_(std::move(reduction)) {
     check();
@@ -116,8 +116,8 @@ class Classified {
 
 template <typename Op>
 Tensor along_axis(OpBuilder b, const Tensor& t, std::int64_t axis) {
-  const Term value = b.use(t, Accepts::floats);
-  const Term result = b.make<Op>(detail::widened(value), b.resolve_axis(value, axis));
+  const Term value = detail::use_real(b, t);
+  const Term result = b.make<Op>(detail::floating(value), b.resolve_axis(value, axis));
   return b.finish(detail::typed_as(result, value));
 }
 

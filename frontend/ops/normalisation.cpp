@@ -6,10 +6,10 @@
 namespace abele::ops {
 namespace {
 
-using detail::Accepts;
 using detail::describe;
 using detail::OpBuilder;
 using detail::typed_as;
+using detail::use_real;
 using ir::Term;
 using AxisList = llvm::ArrayRef<std::int64_t>;
 
@@ -47,8 +47,8 @@ class Channels {
  public:
   Channels(OpBuilder& b, const Tensor& t, std::int64_t axis)
       : b_(b),
-        input_(b.use(t, Accepts::floats)),
-        value_(detail::widened(input_)),
+        input_(use_real(b, t)),
+        value_(detail::floating(input_)),
         axis_(b.resolve_axis(input_, axis)),
         others_(ir::other_axes(axis_, t.rank())) {}
 
@@ -59,7 +59,7 @@ class Channels {
 
   /// `tensor`, which must have an element for each channel, in the dtype of `value()`.
   Term use(std::string_view name, const Tensor& tensor) const {
-    const Term given = b_.use(tensor, Accepts::floats);
+    const Term given = use_real(b_, tensor);
     if (tensor.shape() != Shape{count()}) {
       b_.reject<ValueError>("{0} is {1}, but must have shape [{2}] for {3}", name, describe(given),
                             count(), describe(input_));

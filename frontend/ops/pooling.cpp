@@ -102,9 +102,9 @@ class Pool {
 Tensor average_pool(const Tensor& t, const Shape& kernel_size, const PoolOptions& options,
                     Location where) {
   OpBuilder b("average_pool", where);
-  const Term input = b.use(t, detail::Accepts::floats);
+  const Term input = detail::use_real(b, t);
   const Pool pool(b, input, kernel_size, options);
-  const Term sums = pool.reduce(Reduction::sum, detail::widened(input));
+  const Term sums = pool.reduce(Reduction::sum, detail::floating(input));
   Shape plane = t.shape();
   plane[0] = plane[1] = 1;
   const Term counts = pool.reduce(Reduction::sum, b.constant(ir::type_of(sums).clone(plane), 1));

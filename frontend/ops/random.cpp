@@ -4,8 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "frontend/op_builder.h"
-#include "frontend/ops/broadcast_argument.h"
+#include "frontend/ops/arrays.h"
 #include "frontend/ops/widened.h"
 
 namespace abele::ops {
@@ -83,10 +82,11 @@ Term unit_interval(const Words& words, mlir::Type real) {
 }
 
 mlir::FloatType float_type(OpBuilder& b, DType dtype) {
-  if (!is_floating_point(dtype)) {
-    b.fail<TypeError>("expected a floating-point dtype, got {0}", name_of(dtype));
+  const mlir::Type element = b.type({}, dtype).getElementType();
+  if (!detail::is_wider_than_float8(dtype)) {
+    b.fail<TypeError>("expected a float dtype of 16 bits or more, got {0}", name_of(dtype));
   }
-  return mlir::cast<mlir::FloatType>(b.type({}, dtype).getElementType());
+  return mlir::cast<mlir::FloatType>(element);
 }
 
 double rounded(double number, mlir::FloatType type, llvm::RoundingMode direction) {
@@ -97,14 +97,14 @@ double rounded(double number, mlir::FloatType type, llvm::RoundingMode direction
 }
 
 Tensor drop(OpBuilder& b, const Tensor& t, const Tensor& seed, const Shape& shape, double ratio) {
-  const Term input = b.use(t, detail::Accepts::floats);
+  const Term input = detail::use_real(b, t);
   if (!(ratio >= 0 && ratio < 1)) {
     b.reject<ValueError>("the probability must lie in [0, 1), got {0}", describe(ratio));
   }
   const Term bits = random_words(b, seed, shape)[0];
   const Term survives = b.compare(ir::Comparison::ge, bits, std::ldexp(ratio, kWordBits));
-  const Term kept = detail::broadcast_argument(b, "the mask", survives, t.shape());
-  return b.finish(detail::typed_as(b.mask(kept, detail::widened(input) / (1 - ratio)), input));
+  const Term kept = detail::arrays::stretched(b, "the mask", survives, t.shape());
+  return b.finish(detail::typed_as(b.mask(kept, detail::floating(input) / (1 - ratio)), input));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "frontend/host_data.h"
 #include "frontend/ops/arrays.h"
+#include "frontend/ops/widened.h"
 
 namespace abele::ops {
 namespace {
@@ -11,7 +12,11 @@ namespace {
 using namespace detail::arrays;
 using detail::Accepts;
 using detail::describe;
+using detail::floating;
 using detail::OpBuilder;
+using detail::typed_as;
+using detail::use_real;
+using detail::widened;
 using ir::Comparison;
 using ir::Reduction;
 using ir::Term;
@@ -21,9 +26,10 @@ using Formula = Term (*)(OpBuilder&, Term, const Axes&);
 
 Tensor reduction(OpBuilder b, Formula formula, const Tensor& t, const ReduceOptions& options,
                  Accepts accepts = Accepts::numbers) {
-  const Term value = b.use(t, accepts);
+  const bool is_real = accepts == Accepts::floats;
+  const Term value = is_real ? use_real(b, t) : b.use(t, accepts);
   const Axes axes = axes_of(b, value, options.axis);
-  const Term result = b.convert(formula(b, widened(value), axes), ir::element_of(value));
+  const Term result = typed_as(formula(b, is_real ? floating(value) : widened(value), axes), value);
   return b.finish(with_kept_axes(result, value, axes, options.keepdims));
 }
 
@@ -127,7 +133,7 @@ Tensor logsumexp(const Tensor& t, const ReduceOptions& options, Location where) 
 
 Tensor lamb_square(const Tensor& t, Location where) {
   OpBuilder b("lamb_square", where);
-  const Term x = widened(b.use(t, Accepts::floats));
+  const Term x = floating(use_real(b, t));
   return b.finish(b.convert(total_square(b, x, axes_of(b, x, {})), b.getF32Type()));
 }
 
@@ -135,7 +141,7 @@ Tensor cumsum(const Tensor& t, std::int64_t dim, Location where) {
   OpBuilder b("cumsum", where);
   const Term value = b.use(t, Accepts::numbers);
   const std::int64_t axis = b.resolve_axis(value, dim);
-  return finish_as(b, b.make<ir::CumulateOp>(Reduction::sum, widened(value), axis), t);
+  return b.finish(typed_as(b.make<ir::CumulateOp>(Reduction::sum, widened(value), axis), value));
 }
 
 Tensor histogram(const Tensor& t, const std::vector<double>& levels, bool absolute_of_input,

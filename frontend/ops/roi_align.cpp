@@ -55,8 +55,8 @@ Tensor roi_align(const Tensor& t, const Tensor& rois, const Tensor& batch_index,
                  const std::vector<std::int64_t>& output_size, double spatial_scale,
                  std::int64_t sampling_ratio, Location where) {
   OpBuilder b("roi_align", where);
-  const Term input = b.use(t, Accepts::floats);
-  const Term corners = b.use(rois, Accepts::floats);
+  const Term input = detail::use_real(b, t);
+  const Term corners = detail::use_real(b, rois);
   const Term owners = b.use(batch_index, Accepts::integers);
   if (t.rank() != 4 || t.nelms() == 0) {
     b.reject<ValueError>("expected (batch, channels, height, width) with no size 0, got {0}",
@@ -81,7 +81,7 @@ Tensor roi_align(const Tensor& t, const Tensor& rois, const Tensor& batch_index,
                   2,     channels};
   const llvm::ArrayRef<std::int64_t> grid = b.type(all, int64).getShape().drop_back();
 
-  const Term image = detail::widened(input);
+  const Term image = detail::floating(input);
   const Term boxes = detail::typed_as(corners, image) * spatial_scale;
   const Taps y = taps_along(b, boxes, 1, height, {count, output_size[0], sampling_ratio, 2});
   const Taps x = taps_along(b, boxes, 0, width, {count, output_size[1], sampling_ratio, 2});

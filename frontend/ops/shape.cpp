@@ -132,7 +132,7 @@ Tensor expand_dims(const Tensor& t, const Axes& axis, Location where) {
 
 Tensor broadcast_to(const Tensor& t, const Shape& shape, Location where) {
   OpBuilder b("broadcast_to", where);
-  return b.finish(stretched(b, b.use(t), shape));
+  return b.finish(stretched(b, "t", b.use(t), shape));
 }
 
 Tensor tile(const Tensor& t, const std::vector<std::int64_t>& reps, Location where) {

@@ -3,6 +3,7 @@
 #include "abele/ops/sort.h"
 
 #include "frontend/ops/arrays.h"
+#include "frontend/ops/widened.h"
 
 namespace abele::ops {
 namespace {
@@ -28,7 +29,7 @@ Term order_of(OpBuilder& b, mlir::Value value, std::int64_t axis, bool descendin
 
 Tensor index_of_extreme(OpBuilder b, ir::Reduction kind, const Tensor& t,
                         const ArgOptions& options) {
-  const Term x = widened(b.use(t, Accepts::numbers));
+  const Term x = detail::widened(b.use(t, Accepts::numbers));
   const std::int64_t axis = ordered_axis(b, x, options.dim);
   require_elements(b, x, {axis});
   const llvm::ArrayRef<std::int64_t> shape = ir::shape_of(x);

@@ -39,7 +39,8 @@ std::optional<Term> mask_in(OpBuilder& b, const Key& key, mlir::Value value) {
       (data == nullptr || data->dtype() != bool_)) {
     return std::nullopt;
   }
-  return stretched(b, b.convert(use_array(b, key.front()), b.getI1Type()), ir::shape_of(value));
+  return stretched(b, "the mask", b.convert(use_array(b, key.front()), b.getI1Type()),
+                   ir::shape_of(value));
 }
 
 /// What a key selects. First comes a box. If there are index arrays, the axes that they index are
@@ -83,10 +84,11 @@ class Selection {
       const Term turned = b_.transpose(b_.reshape(box_.of(source_), shape_), order_);
       const Term table = merged(turned);
       const ir::TensorType selected = with_axis_replaced(b_, table, place_, ir::shape_of(at_));
-      const Term changed = b_.put(table, at_, stretched(b_, value, selected.getShape()), place_);
+      const Term changed =
+          b_.put(table, at_, stretched(b_, "the value", value, selected.getShape()), place_);
       value = b_.transpose(b_.reshape(changed, ir::shape_of(turned)), ir::inverse(order_));
     }
-    const Term part = b_.reshape(stretched(b_, value, shape_), box_.sizes);
+    const Term part = b_.reshape(stretched(b_, "the value", value, shape_), box_.sizes);
     return b_.insert(source_, part, box_.starts, box_.steps);
   }
 
@@ -172,16 +174,16 @@ Tensor Tensor::at(const Key& key, Location where) const {
   const Term source = b.use(*this);
   if (const std::optional<Term> mask = mask_in(b, key, source))
     return b.finish(b.mask(*mask, source));
-  return b.finish(Selection(b, source, key, stray_in_gather(b)).read());
+  return b.finish(Selection(b, source, key, stray_in_gather()).read());
 }
 
 void Tensor::set(const Key& key, const Operand& value, Location where) const {
   OpBuilder b("set", where);
   const Term target = b.use(*this);
-  const Term given = use_as(b, value, dtype());
+  const Term given = b.use(value, dtype());
   b.require_same_dtype(target, given);
   const std::optional<Term> mask = mask_in(b, key, target);
-  b.assign(target, mask ? b.select(*mask, stretched(b, given, shape()), target)
+  b.assign(target, mask ? b.select(*mask, stretched(b, "the value", given, shape()), target)
                         : Selection(b, target, key, Stray::faults).written(given));
   b.commit();
 }

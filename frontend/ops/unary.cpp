@@ -6,6 +6,8 @@
 
 #include "abele/ops/elementwise.h"
 #include "frontend/ops/arrays.h"
+#include "frontend/ops/widened.h"
+#include "ir/contents.h"
 
 namespace abele::ops {
 namespace {
@@ -13,18 +15,27 @@ namespace {
 using namespace detail::arrays;
 using detail::Accepts;
 using detail::OpBuilder;
+using detail::typed_as;
+using detail::widened;
 using ir::Comparison;
 using ir::Term;
 
 using Formula = Term (*)(Term);
 
+/// The operand, and `formula` of it in the same dtype.
+std::pair<Term, Term> applied(OpBuilder& b, Formula formula, const Tensor& t, Accepts accepts) {
+  const bool is_real = accepts == Accepts::floats;
+  const Term x = is_real ? detail::use_real(b, t) : b.use(t, accepts);
+  return {x, typed_as(formula(is_real && is_int(t.dtype()) ? detail::floating(x) : x), x)};
+}
+
 Tensor compute(OpBuilder b, Formula formula, const Tensor& t, Accepts accepts = Accepts::floats) {
-  return finish_as(b, formula(b.use(t, accepts)), t);
+  return b.finish(applied(b, formula, t, accepts).second);
 }
 
 Tensor overwrite(OpBuilder b, Formula formula, const Tensor& t, Accepts accepts = Accepts::floats) {
-  const Term target = b.use(t, accepts);
-  return b.finish_in_place(target, b.convert(formula(target), ir::element_of(target)));
+  const auto [target, result] = applied(b, formula, t, accepts);
+  return b.finish_in_place(target, result);
 }
 
 Tensor test(OpBuilder b, Formula formula, const Tensor& t) {
@@ -232,7 +243,9 @@ Tensor detach(const Tensor& t, Location where) {
 Tensor detach_(const Tensor& t, Location where) {
   OpBuilder b("detach_", where);
   const Term source = b.use(t);
-  return b.finish(b.make<ir::ViewOp>(source.getType(), source, mlir::DenseI64ArrayAttr()));
+  const Term view = b.make<ir::ViewOp>(source.getType(), source, mlir::DenseI64ArrayAttr());
+  view.getDefiningOp()->setAttr(ir::kDetachedAttr, b.getUnitAttr());
+  return b.finish(view);
 }
 
 }  // namespace abele::ops

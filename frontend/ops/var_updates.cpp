@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "frontend/op_builder.h"
+#include "frontend/ops/arrays.h"
 #include "frontend/ops/factor.h"
 #include "frontend/ops/widened.h"
 
@@ -12,8 +12,10 @@ namespace {
 using detail::Accepts;
 using detail::describe;
 using detail::Factor;
+using detail::floating;
 using detail::OpBuilder;
 using detail::typed_as;
+using detail::use_real;
 using detail::widened;
 using ir::Term;
 
@@ -33,18 +35,6 @@ Term use_like(OpBuilder& b, std::string_view name, const Tensor& tensor, mlir::V
 
 Tensor overwrite(OpBuilder& b, Term target, Term wide) {
   return b.finish_in_place(target, typed_as(wide, target));
-}
-
-/// Indices in [-size, 0) count from the end, and any other stray one makes the run fail.
-Term in_range(OpBuilder& b, Term indices, std::int64_t size) {
-  if (size == 0) b.fail<ValueError>("cannot index an axis of size 0");
-  const bool is_signed = !ir::is_unsigned(ir::element_of(indices));
-  if (is_signed) indices = b.convert(indices, b.getI64Type());
-  const Term checked = b.make<ir::CheckIndexOp>(indices, size, std::string(b.function) + ": index",
-                                                is_signed ? -size : 0);
-  if (!is_signed) return checked;
-  const Term from_end = b.compare(ir::Comparison::lt, checked, 0);
-  return b.select(from_end, checked + static_cast<double>(size), checked);
 }
 
 enum class Power : std::uint8_t { first, second };
@@ -85,6 +75,7 @@ Term unbiased(OpBuilder& b, Term moment, Term step, std::string_view name, const
   if (number && !(*number >= 0 && *number < 1)) {
     b.fail<ValueError>("{0} must lie in [0, 1), got {1}", name, describe(*number));
   }
+  if (number == 0) return moment;
   const Term log_beta =
       number ? b.constant_like(step, std::log(*number)) : b.make<ir::LogOp>(factor.filling(step));
   const Term correction = -b.make<ir::Expm1Op>(step * log_beta);
@@ -104,8 +95,8 @@ Term decayed_quotient(OpBuilder& b, Term numerator, Term denominator, const Opti
 
 Tensor adam(OpBuilder b, const Tensor& acc_first_order, const Tensor& acc_second_order,
             const AdamOptions& options) {
-  const Term given = b.use(acc_first_order, Accepts::floats);
-  Term first = widened(given);
+  const Term given = use_real(b, acc_first_order);
+  Term first = floating(given);
   Term second = use_like(b, "acc_second_order", acc_second_order, first);
   if (options.time_step) {
     if (!options.beta1 || !options.beta2) b.fail<ValueError>("time_step needs beta1 and beta2");
@@ -171,14 +162,12 @@ Tensor sparse_accumulate_(const Tensor& t, const Tensor& X, const Tensor& indice
   OpBuilder b("sparse_accumulate_", where);
   const Term target = b.use(t, Accepts::numbers);
   const std::int64_t axis = b.resolve_axis(target, options.axis);
-  const Term positions = b.use(indices, Accepts::integers);
-  Shape shape = ir::shape_of(target).take_front(axis);
-  llvm::append_range(shape, ir::shape_of(positions));
-  llvm::append_range(shape, ir::shape_of(target).drop_front(axis + 1));
+  const Term given = b.use(indices, Accepts::integers);
   const Term total = widened(target);
-  const Term terms = use_as(b, "X", X, b.type(shape, detail::dtype_in(total.getType())));
+  const Term terms =
+      use_as(b, "X", X, detail::arrays::with_axis_replaced(b, total, axis, ir::shape_of(given)));
   const Term scaled = Factor(b, "f", options.f).times(terms);
-  const Term checked = in_range(b, positions, t.shape()[axis]);
+  const Term checked = detail::arrays::positions(b, given, t.shape()[axis]);
   return overwrite(b, target, b.put(total, checked, scaled, axis, ir::Reduction::sum));
 }
 
@@ -195,8 +184,8 @@ Tensor lamb_updater(const Tensor& acc_first_order, const Tensor& acc_second_orde
 Tensor adamax_updater(const Tensor& acc_first_order, const Tensor& acc_second_order,
                       const AdamaxOptions& options, Location where) {
   OpBuilder b("adamax_updater", where);
-  const Term given = b.use(acc_first_order, Accepts::floats);
-  const Term first = widened(given);
+  const Term given = use_real(b, acc_first_order);
+  const Term first = floating(given);
   const Term peak = use_like(b, "acc_second_order", acc_second_order, first);
   if (!options.time_step) b.fail<ValueError>("time_step is required");
   const Term step = advance(b, *options.time_step, first);
@@ -207,8 +196,8 @@ Tensor adamax_updater(const Tensor& acc_first_order, const Tensor& acc_second_or
 Tensor adam_var_update(const Tensor& t, const Tensor& x, const Operand& r1, const Operand& r2,
                        const TrustOptions& options, Location where) {
   OpBuilder b("adam_var_update", where);
-  const Term target = b.use(t, Accepts::floats);
-  const Term weight = widened(target);
+  const Term target = use_real(b, t);
+  const Term weight = floating(target);
   const Term one = b.constant(ir::TensorType::get({}, ir::element_of(weight)), 1);
   Term weight_norm = b.make<ir::SqrtOp>(Factor(b, "r1", r1).filling(one));
   if (options.max_weight_norm) {

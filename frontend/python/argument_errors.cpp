@@ -25,11 +25,12 @@ std::string types_given(PyObject* const* args, std::size_t count, py::handle key
   return text + ")";
 }
 
-void reword(PyObject* const* args, std::size_t count, py::handle keywords) {
+void reword(PyObject* self, PyObject* const* args, std::size_t count, py::handle keywords) {
   py::error_already_set error;
   const py::object module = py::module_::import("abele._argument_errors");
-  const py::object message =
-      module.attr("reword")(error.value(), types_given(args, count, keywords));
+  const py::object message = module.attr("reword")(
+      error.value(), py::detail::function_record_ptr_from_PyObject(self)->name,
+      types_given(args, count, keywords));
   if (message.is_none()) {
     error.restore();
   } else {
@@ -41,7 +42,7 @@ PyObject* enter(PyObject* self, PyObject* const* args, std::size_t count, PyObje
   PyObject* result = original_entry(self, args, count, keywords);
   if (result == nullptr && PyErr_ExceptionMatches(PyExc_TypeError) != 0) {
     try {
-      reword(args, PyVectorcall_NARGS(count), keywords);
+      reword(self, args, PyVectorcall_NARGS(count), keywords);
     } catch (py::error_already_set& error) {
       error.restore();
     } catch (const std::exception& error) {

@@ -195,10 +195,14 @@ void bind_io(py::module_& m) {
   m.def(
       "init",
       [](const Shape& shape, DType dtype, const std::optional<std::string>& name,
-         const std::string& init_type) {
+         const std::string& init_type, const std::optional<Shape>& meta_shape) {
+        if (meta_shape && !meta_shape->empty()) {
+          fail<ValueError>("init", "meta_shape must be empty, as no tensor is a shard");
+        }
         return ops::init(shape, dtype, {name, init_type}, caller());
       },
       "shape"_a, "dtype"_a, "name"_a = py::none(), "init_type"_a = "zero",
+      "meta_shape"_a = py::none(),
       "A writable tensor, made anew each time the graph runs. `init_type` is 'zero' or 'undef'.");
   m.def("identity", located(ops::identity), "t"_a, "output_name"_a = py::none(), "A copy of `t`.");
   m.def("ipu_copy", located(ops::ipu_copy), "t"_a, "destination"_a, "source"_a = py::none(),

@@ -100,6 +100,12 @@ void bind_indexing(TensorClass& tensor) {
       "Overwrites a part with `value`, which broadcasts.");
 }
 
+/// `__getitem__` makes a class a sequence. Where pybind11 or NumPy wants one, it would then take a
+/// tensor apart, with an op for each element.
+void deny_being_a_sequence(py::handle type) {
+  reinterpret_cast<PyTypeObject*>(type.ptr())->tp_as_sequence->sq_item = nullptr;
+}
+
 void bind_properties(TensorClass& tensor) {
   tensor.def_property_readonly("name", &Tensor::name, "Its name scopes and name, joined by '/'.")
       .def_property_readonly("id", &Tensor::id, "Its name, made unique in the Ir.")
@@ -223,8 +229,11 @@ void bind_tensor(py::module_& core) {
   bind_operators(tensor);
   bind_indexing(tensor);
 
-  declare<InternedClass<Variable, Tensor>>(core, "Variable", "State that lasts from run to run.");
-  declare<InternedClass<Constant, Tensor>>(core, "Constant", "Data that is part of the program.");
+  deny_being_a_sequence(tensor);
+  deny_being_a_sequence(declare<InternedClass<Variable, Tensor>>(
+      core, "Variable", "State that lasts from run to run."));
+  deny_being_a_sequence(declare<InternedClass<Constant, Tensor>>(
+      core, "Constant", "Data that is part of the program."));
   bind_data_tensor(core, "variable", &variable, &variable,
                    "State that starts as a copy of `data`. Make it in a top-level graph.\n\n"
                    "An `np.memmap` is not copied: each download fills it and flushes it.\n"

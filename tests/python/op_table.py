@@ -90,7 +90,9 @@ TABLE = defaultdict(list)
 rng = np.random.default_rng(0)
 
 
-def add(name, build, meaning, arrays, tolerance=EXACT, *, differentiable=True, result=None, **options):
+def add(
+    name, build, meaning, arrays, tolerance=EXACT, *, differentiable=True, result=None, **options
+):
     """Adds a case. `options` go to both functions."""
     build, meaning = partial(build, **options), partial(meaning, **options)
     TABLE[name].append(Case(build, meaning, tuple(arrays), tolerance, differentiable, result))
@@ -254,7 +256,7 @@ def add_binary_ops():
     def clipped(x, min=None, max=None):
         return np.clip(x, min, max)
 
-    elementwise(ops.clip, clipped, FLOAT, min=-1.1, max=0.6, tolerance=ROUNDING)
+    elementwise(ops.clip, clipped, FLOAT, draw=distinct, min=-31 / 128, max=13 / 128)
     elementwise(ops.clip, clipped, INTEGERS, min=1, max=100)
     clip = cases_of(ops.clip, clipped)
     for bounds in ({}, {"min": 1}, {"max": 1}, {"min": 2, "max": 1}):
@@ -362,7 +364,15 @@ def add_reductions():
             case(draw((3, 0)), axis=1, differentiable=False)
     cases_of(ops.prod, np.prod, ROUNDING)(np.float32([[0, 2, 3], [0, 0, 3], [1, 2, 3]]), axis=1)
     extremes = np.float32([[1000, 1000], [-1000, -1001], [-np.inf, -np.inf], [np.inf, 0]])
-    add("logsumexp", ops.logsumexp, np.logaddexp.reduce, [extremes], ROUNDING, axis=1, differentiable=False)
+    add(
+        "logsumexp",
+        ops.logsumexp,
+        np.logaddexp.reduce,
+        [extremes],
+        ROUNDING,
+        axis=1,
+        differentiable=False,
+    )
     for shape, dtype in typed_shapes(FLOAT):
         case = cases_of(ops.lamb_square, squares, ROUNDING)
         case(sample(shape, dtype), result=np.float32)
@@ -474,9 +484,17 @@ def add_updates():
     add("accumulate_", var_updates.accumulate_, np.add, mixed)
 
     for dtype in FLOAT[1:]:
-        add("accumulate_", var_updates.accumulate_, np.add, [sample((9,)), sample((9,), dtype)], ROUNDING)
+        add(
+            "accumulate_",
+            var_updates.accumulate_,
+            np.add,
+            [sample((9,)), sample((9,), dtype)],
+            ROUNDING,
+        )
 
-    mean = cases_of(var_updates.accumulate_mean_, lambda t, x, step: (step * t + x) / (step + 1), ROUNDING)
+    mean = cases_of(
+        var_updates.accumulate_mean_, lambda t, x, step: (step * t + x) / (step + 1), ROUNDING
+    )
     for dtype in FLOAT:
         for step in (np.float32(0), np.float32(3), np.int32(2)):
             mean(sample((3, 9), dtype), sample((3, 9), dtype), np.asarray(step))
@@ -509,7 +527,15 @@ def add_optimizers():
         moments, weight = [sample((3, 9)), positive((3, 9))], sample((3, 9))
         for step in (np.float32(0), np.float32(3), np.int32(1000), np.uint32(1)):
             arrays = [*moments, weight, np.asarray(step)]
-            add(op.__name__, stepping(op), stepped(meaning), arrays, ROUNDING, weight_decay=0.01, **betas)
+            add(
+                op.__name__,
+                stepping(op),
+                stepped(meaning),
+                arrays,
+                ROUNDING,
+                weight_decay=0.01,
+                **betas,
+            )
         if betas:
             case = cases_of(op, meaning, ROUNDING)
             for shape, dtype in typed_shapes(FLOAT):
@@ -569,7 +595,9 @@ def add_program_ops():
         return ops.conditional(condition, traced(x, y), traced(y, x), [x, y], [y, x])
 
     def conditional_with_info(condition, x, y):
-        return ops.conditional_with_info(condition, traced(x, y), traced(y, x), [x, y], [y, x]).outputs
+        return ops.conditional_with_info(
+            condition, traced(x, y), traced(y, x), [x, y], [y, x]
+        ).outputs
 
     def chosen(condition, x, y):
         return step(x, y) if condition else step(y, x)
@@ -599,7 +627,15 @@ def add_program_ops():
         for count in (0, 1, 3):
             for build in (repeat, repeat_with_info):
                 add(build.__name__, build, stepped, arrays, ROUNDING, count=count)
-            add("while_loop", while_loop, stepped, arrays, ROUNDING, count=count, differentiable=False)
+            add(
+                "while_loop",
+                while_loop,
+                stepped,
+                arrays,
+                ROUNDING,
+                count=count,
+                differentiable=False,
+            )
         for build in (conditional, conditional_with_info):
             for condition in (np.array(True), np.array(False)):
                 add(build.__name__, build, chosen, [condition, *arrays], ROUNDING)

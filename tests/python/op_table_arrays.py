@@ -87,13 +87,16 @@ def add_joins():
 
 
 def add_rearrangements():
+    def squeezed(x, axes):
+        return np.squeeze(x, axes)
+
     def padded(x, pad_width, value=0):
         return np.pad(x, pad_width, constant_values=value)
 
     for op, meaning, name, choices in [
-        (ops.squeeze, lambda x, axes: np.squeeze(x, axes), "axes", [None, 1, (-2,), ()]),
+        (ops.squeeze, squeezed, "axes", [None, 1, (-2,), ()]),
         (ops.expand_dims, np.expand_dims, "axis", [0, -1, 3, (0, 4), (-1, 1), ()]),
-        (ops.tile, lambda x, reps: np.tile(x, reps), "reps", [2, (2, 3), (2, 1, 1, 2), (0, 1), ()]),
+        (ops.tile, np.tile, "reps", [2, (2, 3), (2, 1, 1, 2), (0, 1), ()]),
         (ops.flip, np.flip, "axis", [-1, 0, None, (0, 2), ()]),
         (ops.roll, np.roll, "shift", [1, -2, 0, 27, 100]),
         (ops.pad, padded, "pad_width", [1, 0, (1, 2), ((0, 1),), ((0, 1), (2, 0), (3, 4))]),
@@ -107,7 +110,7 @@ def add_rearrangements():
             case(sample((2, 17), dtype), **first)
         for size in SIZES if op in (ops.flip, ops.roll, ops.pad) else []:
             case(sample((size,)), **first)
-    cases_of(ops.tile, lambda x, reps: np.tile(x, reps))(sample(()), reps=(2, 3))
+    cases_of(ops.tile, np.tile)(sample(()), reps=(2, 3))
     for shift, axis in [(2, -1), ((1, -2), (0, 1)), (1, (0, 1)), ((1, 2), 1), ((1, 2), None)]:
         cases_of(ops.roll, np.roll)(sample((3, 9)), shift=shift, axis=axis)
     for dtype, value in [(FLOAT[0], -1.5), (INTEGERS[3], 2**62 + 1), (ALL[-1], True)]:
@@ -153,7 +156,11 @@ def add_orders():
         for axis in (0, 1, -1):
             case(distinct((2, 3, 9)), **{axis_name: axis})
             case(halves((3, 5, 33)), **{axis_name: axis}, differentiable=False)
-        case(np.float32([[1, np.nan, -np.inf, np.nan, np.inf]]), **{axis_name: 1}, differentiable=False)
+        case(
+            np.float32([[1, np.nan, -np.inf, np.nan, np.inf]]),
+            **{axis_name: 1},
+            differentiable=False,
+        )
         case(sample((0, 3)), **{axis_name: 1})
     for op, extreme in [(ops.argmax, np.argmax), (ops.argmin, np.argmin)]:
         cases_of(op, index_of(extreme))(special((9, 4)), dim=1, keepdim=True)
@@ -237,7 +244,9 @@ def add_scatters():
         return ops.scatter_reduce(data, at, initial_values=initial, **options)
 
     def by_rows(data, at, **options):
-        return references.scatter_reduce(data, np.broadcast_to(at.reshape(-1, 1), data.shape), **options)
+        return references.scatter_reduce(
+            data, np.broadcast_to(at.reshape(-1, 1), data.shape), **options
+        )
 
     for reduction in ("sum", "min", "max", "none"):
         case = partial(add, "scatter_reduce", reduce, tolerance=ROUNDING, reduction=reduction)
@@ -281,9 +290,9 @@ def add_einsums():
         (",ij", (), (3, 9)), ("ij,jk", (3, 5), (5, 9)), ("ij, kj -> ki", (3, 5), (9, 5)),
         ("ij,ij->ij", (3, 9), (3, 9)), ("ij,ij->i", (3, 9), (1, 9)), ("ij,jk", (3, 1), (5, 2)),
         ("bqhd,bkhd->bhqk", (2, 3, 2, 4), (2, 5, 2, 4)), ("ij,kl->ik", (3, 2), (4, 5)),
-        ("...ij,...jk", (2, 1, 3, 4), (3, 4, 2)), ("i...->...", (3, 2, 4)), ("aB,Bc", (2, 3), (3, 4)),
+        ("...ij,...jk", (2, 1, 3, 4), (3, 4, 2)), ("i...->...", (3, 2, 4)),
         ("Ba", (2, 3)), ("ij,jk,kl->li", (2, 3), (3, 4), (4, 5)), ("i,i,i->", (5,), (5,), (5,)),
-        ("ij,jk", (2, 0), (0, 3)), ("ii,ij->j", (3, 3), (3, 9)),
+        ("aB,Bc", (2, 3), (3, 4)), ("ij,jk", (2, 0), (0, 3)), ("ii,ij->j", (3, 3), (3, 9)),
     ]:  # fmt: skip
         case(map(sample, shapes), equation=equation)
     for dtype in NUMBERS:

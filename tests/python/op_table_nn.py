@@ -123,7 +123,12 @@ def add_resampling():
 
     case = cases_of(ops.roi_align, references.roi_align, ROUNDING)
     # A plain box, one that is too thin, one that is inverted, and one that overhangs every edge.
-    boxes = [[0.6, 0.3, 3.7, 2.9], [1.2, 0.4, 1.4, 2.3], [3.3, 2.2, 1.1, 0.3], [-3.7, -2.6, 8.9, 7.1]]
+    boxes = [
+        [0.6, 0.3, 3.7, 2.9],
+        [1.2, 0.4, 1.4, 2.3],
+        [3.3, 2.2, 1.1, 0.3],
+        [-3.7, -2.6, 8.9, 7.1],
+    ]
     owners = np.int32([1, 0, 0, 1])
     for dtype in FLOAT:
         arrays = sample((2, 2, 4, 5), dtype), np.array(boxes, dtype), owners

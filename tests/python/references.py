@@ -297,11 +297,15 @@ def _pool(
 ):  # fmt: skip
     """`reduce` gets the elements of all windows, along a first axis, and which are no padding."""
     rank = len(kernel_size)
-    stride, dilation, spacing = (_per_axis(each, 1, rank) for each in (stride, dilation, in_dilations))
+    stride, dilation, spacing = (
+        _per_axis(each, 1, rank) for each in (stride, dilation, in_dilations)
+    )
     sizes = (np.array(x.shape[2:]) - 1) * spacing + 1
     span = (np.array(kernel_size) - 1) * dilation + 1
     low, high = _padding(sizes, span, stride, padding, auto_pad)
-    counts = (np.ceil if ceil_mode else np.floor)((low + sizes + high - span) / stride).astype(int) + 1
+    counts = (np.ceil if ceil_mode else np.floor)((low + sizes + high - span) / stride).astype(
+        int
+    ) + 1
     if ceil_mode:
         counts -= (counts - 1) * stride >= low + sizes
     padded = np.zeros((*x.shape[:2], *(low + sizes + high + stride)), x.dtype)
@@ -309,13 +313,17 @@ def _pool(
     inside = (..., *map(slice, low, low + sizes, spacing))
     padded[inside], is_real[inside] = x, True
     keys = [key for _, key in _taps(kernel_size, dilation, stride, counts)]
-    result = reduce(np.array([padded[key] for key in keys]), np.array([is_real[key] for key in keys]))
-    return _pad_spatial(result, *np.split(_per_axis(out_pads, 0, 2 * rank), 2)) if out_pads else result
+    result = reduce(
+        np.array([padded[key] for key in keys]), np.array([is_real[key] for key in keys])
+    )
+    return (
+        _pad_spatial(result, *np.split(_per_axis(out_pads, 0, 2 * rank), 2)) if out_pads else result
+    )
 
 
 average_pool = functools.partial(_pool, lambda windows, real: windows.mean(0, where=real))
 max_pool = functools.partial(
-    _pool, lambda windows, real: windows.max(0, where=real, initial=windows.min(initial=0))
+    _pool, lambda windows, real: windows.max(0, where=real, initial=np.nanmin(windows, initial=0))
 )
 
 
@@ -360,7 +368,9 @@ def interpolate(
             continue
         first, weights = (0, [1 - t, t]) if mode == "linear" else (-1, _cubic_weights(t))
         rows = np.moveaxis(x, axis, -1)
-        terms = (np.take(rows, below + i, -1, mode="clip") * w for i, w in enumerate(weights, first))
+        terms = (
+            np.take(rows, below + i, -1, mode="clip") * w for i, w in enumerate(weights, first)
+        )
         x = np.moveaxis(sum(terms), -1, axis)
     return x
 
@@ -433,7 +443,9 @@ def attention(q, k, v, mask=True, bias=0, causal=False, scale=None):
 def rope(x, positions=None, base=10000, interleaved=False):
     half = x.shape[-1] // 2
     positions = np.arange(x.shape[1]) if positions is None else positions
-    angles = np.broadcast_to(positions, x.shape[:2])[..., None, None] / base ** (np.arange(half) / half)
+    angles = np.broadcast_to(positions, x.shape[:2])[..., None, None] / base ** (
+        np.arange(half) / half
+    )
     real, imaginary = np.s_[::2, 1::2] if interleaved else np.s_[:half, half:]
     turned = (x[..., real] + 1j * x[..., imaginary]) * np.exp(1j * angles)
     result = np.empty_like(x)

@@ -1,7 +1,6 @@
 """Every public op, and its gradient, against NumPy in float64."""
 
 import importlib
-import inspect
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pytest
 import abele
 from abele import ops
 from op_table import EXACT, TABLE, is_float, scaled
+from public_ops import PUBLIC_OPS
 from streaming import as_tuple, assert_same, evaluate_all
 
 # Finite differences evaluate the function twice for each element.
@@ -24,12 +24,7 @@ for table in sorted(Path(__file__).parent.glob("op_table_*.py")):
 
 
 def test_every_public_op_is_in_the_table():
-    public = {
-        function.__name__
-        for module in (ops, ops.var_updates)
-        for _, function in inspect.getmembers(module, inspect.isroutine)
-    }
-    assert public == set(TABLE)
+    assert {op.__name__ for op in PUBLIC_OPS.values()} == set(TABLE)
 
 
 def assert_close(actual, expected, tolerance, case):

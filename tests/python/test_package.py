@@ -17,8 +17,6 @@ STUBS = sorted((PACKAGE / "_core").glob("*.pyi"))
 
 
 def module_of(stub):
-    if stub.stem.startswith("_ops_"):
-        return abele._core.ops
     return importlib.import_module(f"abele._core.{stub.stem}".removesuffix(".__init__"))
 
 

@@ -13,21 +13,33 @@ import pytest
 
 import abele
 from abele import ops
-from op_table import ALL
+from op_table import ALL, is_float
 from streaming import Exported, assert_same, evaluate, f32
 
 
-@pytest.mark.parametrize("numpy_type", [*ALL, np.dtype("float16"), np.dtype("float64")], ids=str)
+@pytest.mark.parametrize("numpy_type", ALL, ids=str)
 def test_a_dtype_is_one_object_that_agrees_with_numpy(numpy_type):
-    name, kind = numpy_type.name, numpy_type.kind
+    name, kind = numpy_type.name, "f" if is_float(numpy_type) else numpy_type.kind
     dtype = getattr(abele, name)
     package = "popxl" if "popxl" in sys.modules else "abele"
-    assert (dtype.name, repr(dtype), dtype.as_numpy()) == (name, f"{package}.dtypes.{name}", numpy_type)
+    assert (dtype.name, repr(dtype), dtype.as_numpy()) == (
+        name,
+        f"{package}.dtypes.{name}",
+        numpy_type,
+    )
     flags = dtype.is_int, dtype.is_floating_point, dtype.is_signed, dtype.is_complex
     assert flags == (kind in "iu", kind == "f", kind in "if", False)
     for alias in (dtype, name, numpy_type, numpy_type.type, np.zeros(1, numpy_type)):
         assert abele.dtype.as_dtype(alias) is dtype
     assert abele.dtype.from_name(name) is copy.deepcopy(dtype) is pickle.loads(pickle.dumps(dtype))
+
+
+def test_complex_dtypes_are_only_names(ir):
+    dtype = abele.dtype.as_dtype(np.complex64)
+    assert (dtype.is_complex, dtype.is_signed, dtype.is_floating_point) == (True, True, False)
+    with pytest.raises(TypeError, match="real"):
+        ops.init((), dtype)
+    assert ir.main_graph.tensors == ()
 
 
 def test_other_names_of_dtypes():
@@ -36,7 +48,7 @@ def test_other_names_of_dtypes():
     assert python_types == [abele.float32, abele.int64, abele.bool]
 
 
-@pytest.mark.parametrize("value", ["float31", None, 3, str, np.complex64])
+@pytest.mark.parametrize("value", ["float31", None, 3, str, np.longdouble])
 def test_no_dtype_matches(value):
     with pytest.raises(ValueError, match="dtype"):
         abele.dtype.as_dtype(value)
