@@ -11,8 +11,10 @@
 #include <cstdlib>
 #include <iostream>
 #include <numbers>
+#include <optional>
 #include <random>
 #include <sstream>
+#include <string_view>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -31,6 +33,18 @@ using Bits = std::conditional_t<std::is_same_v<T, float>, uint32_t, uint64_t>;
 constexpr size_t kBatch = 2048;
 template <typename T>
 using Batch = std::array<T, kBatch>;
+
+template <typename T>
+Batch<T> tabulate(auto element) {
+  Batch<T> batch;
+  for (size_t i = 0; i < kBatch; ++i) batch[i] = element(i);
+  return batch;
+}
+
+template <typename T>
+std::string_view bytes_of(const Batch<T>& batch) {
+  return {reinterpret_cast<const char*>(batch.data()), sizeof batch};
+}
 
 enum class Bound : std::uint8_t { exact, ulps, absolute };
 
@@ -51,12 +65,13 @@ class Judge {
   }
 
   void check(const std::vector<const Batch<T>*>& inputs, const Batch<Wide<T>>& exact) {
+    const Batch<T> rounded = tabulate<T>([&](size_t i) { return static_cast<T>(exact[i]); });
     Batch<T> got;
     for (Entrant& entrant : entrants_) {
       entrant.kernels->run(0, {inputs.begin(), inputs.end()}, got.data(), kBatch);
+      if (bytes_of(got) == bytes_of(rounded)) continue;
       for (size_t i = 0; i < kBatch; ++i) {
-        const auto rounded = static_cast<T>(exact[i]);
-        if (std::bit_cast<Bits<T>>(got[i]) == std::bit_cast<Bits<T>>(rounded)) continue;
+        if (same(got[i], rounded[i])) continue;
         if (const double error = error_of(got[i], exact[i]); error > entrant.worst) {
           entrant.worst = error;
           entrant.arguments = {(*inputs.front())[i], (*inputs.back())[i]};
@@ -107,13 +122,6 @@ class Judge {
   std::vector<Entrant> entrants_;
 };
 
-template <typename T>
-Batch<T> tabulate(auto element) {
-  Batch<T> batch;
-  for (size_t i = 0; i < kBatch; ++i) batch[i] = element(i);
-  return batch;
-}
-
 /// The floats whose bits are `first`, `first + step` and so on.
 template <typename T>
 Batch<T> run_of(uint64_t first, uint64_t step = 1) {
@@ -137,6 +145,38 @@ class Sampler {
  private:
   std::mt19937_64 engine_{1};
 };
+
+// Asking the library for each of 2^32 values takes minutes. Over a batch of consecutive floats, a
+// few calls give the rest to a hundredth of an ulp.
+
+/// For a monotonic function: a parabola through the ends and the middle, if the library agrees with
+/// it where its error peaks.
+std::optional<Batch<double>> interpolate(const Batch<float>& x, auto exact) {
+  const auto at = [&](size_t i) { return exact(double{x[i]}); };
+  constexpr int kMiddle = kBatch / 2;
+  constexpr int kLast = kBatch - 1;
+  const double first = at(0);
+  const double last = at(kLast);
+  if (same(first, last)) return tabulate<double>([&](size_t) { return first; });
+
+  const double slope = (at(kMiddle) - first) / kMiddle;
+  const double bend = ((last - first) / kLast - slope) / (kLast - kMiddle);
+  const Batch<double> values =
+      tabulate<double>([&](int i) { return first + i * (slope + (i - kMiddle) * bend); });
+  const auto agrees = [&](size_t i) {
+    return std::abs(values[i] - at(i)) < 1e-10 * std::min(std::abs(first), std::abs(last));
+  };
+  return agrees(kBatch / 5) && agrees(kLast - kBatch / 5) ? std::optional(values) : std::nullopt;
+}
+
+/// For the sine or the cosine, by f(x + h) = 2 cos(h) f(x) - f(x - h).
+std::optional<Batch<double>> continue_wave(const Batch<float>& x, auto exact) {
+  if (!std::isfinite(x[0]) || std::abs(x[0]) < 1) return interpolate(x, exact);
+  const double factor = 2 * std::cos(double{x[1]} - x[0]);
+  Batch<double> values{exact(double{x[0]}), exact(double{x[1]})};
+  for (size_t i = 2; i < kBatch; ++i) values[i] = factor * values[i - 1] - values[i - 2];
+  return values;
+}
 
 /// Where an algorithm changes course, or its result leaves the range of normal floats.
 constexpr double kEdges[] = {0,
@@ -183,7 +223,12 @@ void expect_unary(const std::string& op, Bound bound, auto exact) {
   }
   if constexpr (std::is_same_v<T, float>) {
     for (uint64_t first = 0; first <= kMax<uint32_t>; first += kBatch * kStride) {
-      check(run_of<T>(first, kStride));
+      const Batch<T> x = run_of<T>(first, kStride);
+      std::optional<Batch<double>> values;
+      if (kStride == 1 && bound != Bound::exact) {
+        values = bound == Bound::absolute ? continue_wave(x, exact) : interpolate(x, exact);
+      }
+      values ? judge.check({&x}, *values) : check(x);
     }
   } else {
     Sampler<T> sampler;

@@ -59,16 +59,28 @@ Symbols dynamic_symbols(const std::string& elf) {
 std::vector<KernelSpec> demanding_kernels() {
   std::vector<KernelSpec> specs;
   for (int lanes : {1, 3, 16}) {
-    for (const char* op : {"exp", "expm1", "log", "tanh", "sigmoid", "sqrt"}) {
-      specs.push_back({.op = op, .lanes = lanes});
+    for (const char* real : {"f32", "f64"}) {
+      // The other elementary functions are made of the same instructions as these.
+      for (const char* op : {"tanh", "log", "sin", "floor", "sqrt"}) {
+        specs.push_back({.op = op, .inputs = {real}, .output = real, .lanes = lanes});
+      }
+      for (const char* op : {"max", "min", "rem"}) {
+        specs.push_back({.op = op, .inputs = {real, real}, .output = real, .lanes = lanes});
+      }
+      for (const char* other : {"i64", "ui64", "f16", "bf16", "f8E4M3FNUZ"}) {
+        specs.push_back({.op = "convert", .inputs = {other}, .output = real, .lanes = lanes});
+        specs.push_back({.op = "convert", .inputs = {real}, .output = other, .lanes = lanes});
+      }
     }
-    for (const char* op : {"max", "min"}) {
-      specs.push_back({.op = op, .inputs = {"f32", "f32"}, .lanes = lanes});
-    }
+    specs.push_back({.op = "pow", .inputs = {"f64", "f64"}, .output = "f64", .lanes = lanes});
     for (const char* type : {"i64", "ui64"}) {
-      specs.push_back({.op = "div", .inputs = {type, type}, .output = type, .lanes = lanes});
-      specs.push_back({.op = "convert", .inputs = {type}, .lanes = lanes});
-      specs.push_back({.op = "convert", .output = type, .lanes = lanes});
+      for (const char* op : {"div", "rem"}) {
+        specs.push_back({.op = op, .inputs = {type, type}, .output = type, .lanes = lanes});
+      }
+      for (const char* half : {"f16", "bf16"}) {
+        specs.push_back({.op = "convert", .inputs = {type}, .output = half, .lanes = lanes});
+        specs.push_back({.op = "convert", .inputs = {half}, .output = type, .lanes = lanes});
+      }
     }
   }
   return specs;

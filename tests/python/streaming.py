@@ -48,6 +48,34 @@ def evaluate(device, function, *arrays):
     return results[0] if len(results) == 1 else results
 
 
+def evaluate_constants(function, *arrays):
+    return evaluate("cpu", lambda: function(*(abele.constant(x, downcast=False) for x in arrays)))
+
+
+def evaluate_scalars(function, *vectors):
+    """Gives an elementwise function each case as scalar constants, which the compiler folds."""
+
+    def each_case():
+        cases = (
+            [abele.constant(x, downcast=False) for x in case] for case in zip(*vectors, strict=True)
+        )
+        results = [as_tuple(function(*case)) for case in cases]
+        return [ops.stack(column) for column in zip(*results, strict=True)]
+
+    return evaluate("cpu", each_case)
+
+
+def evaluate_in_every_lane(device, function, *vectors):
+    """Repeats the cases to fill whole vectors and a tail, and asserts that each repeat agrees."""
+    count = len(vectors[0])
+    repeats = 37
+    (results,) = evaluate_all(device, [(function, [np.tile(x, repeats) for x in vectors])])
+    firsts = [result[:count] for result in results]
+    for result, first in zip(results, firsts, strict=True):
+        assert result.tobytes() == first.tobytes() * repeats
+    return firsts[0] if len(firsts) == 1 else firsts
+
+
 def f32(*values):
     return np.array(values, np.float32)
 

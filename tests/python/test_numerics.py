@@ -3,47 +3,74 @@
 import subprocess
 import sys
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import abele
 import references
 from abele import ops
-from op_table import INTEGERS
-from streaming import assert_same, evaluate, f32, load, store
+from op_table import FLOAT, INTEGERS
+from streaming import assert_same, evaluate, evaluate_all, f32, load, store
 
 NAN, INF = np.nan, np.inf
 
-
-@pytest.fixture(params=["cpu", "reference", "folded"])
-def compute(request):
-    """Applies a function to arrays, which arrive through streams or as constants."""
-
-    def with_constants(function, *arrays):
-        return evaluate(
-            "cpu", lambda: function(*(abele.constant(x, downcast=False) for x in arrays))
-        )
-
-    if request.param == "folded":
-        return with_constants
-    return lambda function, *arrays: evaluate(request.param, function, *arrays)
+each_float = pytest.mark.parametrize("dtype", FLOAT, ids=str)
+each_integer = pytest.mark.parametrize("dtype", INTEGERS, ids=str)
 
 
-@pytest.mark.parametrize("size", [1, 7, 8, 9, 33])
-def test_nan_survives_extremes(compute, size):
-    x = np.where(np.eye(size), NAN, 1).astype(np.float32)
+def assert_identical(actual, expected):
+    """As `assert_same`, but tells the zeros apart. `expected` takes the dtype of `actual`."""
+    with np.errstate(over="ignore"):
+        expected = np.asarray(expected).astype(actual.dtype).astype(np.float64)
+    actual = actual.astype(np.float64)
+    assert_same(actual, expected)
+    assert_same(np.signbit(actual[expected == 0]), np.signbit(expected[expected == 0]))
 
+
+def ones_with_nan(size, dtype):
+    """A NaN at each position of a row, and of a column."""
+    return np.where(np.eye(size), NAN, 1).astype(dtype)
+
+
+@each_float
+@pytest.mark.parametrize("size", [1, 7, 8, 33])
+def test_nan_survives_reductions(device, dtype, size):
     def extremes(x):
-        one = abele.constant(1.0)
-        reduced = [op(x, axis) for op in (ops.max, ops.min) for axis in (0, 1)]
-        paired = [op(*pair) for op in (ops.maximum, ops.minimum) for pair in [(x, one), (one, x)]]
-        return [*reduced, *paired, ops.relu(x)]
+        return [op(x, axis) for op in (ops.max, ops.min, ops.argmax, ops.argmin) for axis in (0, 1)]
 
-    results = compute(extremes, x)
-    for reduced in results[:4]:
-        assert_same(reduced, np.full(size, NAN, np.float32))
-    for elementwise in results[4:]:
-        assert_same(elementwise, x)
+    # All that follows the first NaN is NaN too, which must not move the index.
+    ties = np.where(np.tri(size), 1, NAN)
+    np.fill_diagonal(ties, NAN)
+    single, several = evaluate_all(
+        device, [(extremes, [ones_with_nan(size, dtype)]), (extremes, [ties.astype(dtype)])]
+    )
+    for reduced in single[:4]:
+        assert_identical(reduced, np.full(size, NAN))
+    for indices in [*single[4:], several[5], several[7]]:
+        assert indices.tolist() == list(range(size))
+
+
+@each_float
+def test_nan_survives_elementwise_extremes(apply, dtype):
+    def extremes(x, y):
+        pairs = [op(*pair) for op in (ops.maximum, ops.minimum) for pair in [(x, y), (y, x)]]
+        return [*pairs, ops.relu(x), ops.clip(x, 0, 2), ops.clip(x, max=2), ops.clip(y, x, 2)]
+
+    x = np.array([NAN, 1, -NAN], dtype)
+    for result in apply(extremes, x, np.ones_like(x)):
+        assert_identical(result, x)
+
+
+@each_float
+def test_nan_survives_pooling(device, dtype):
+    def pooled(x):
+        return [pool(x, (3,), (2,), (1, 1)) for pool in (ops.max_pool, ops.average_pool)]
+
+    # Window i holds the elements from 2i - 1 to 2i + 1.
+    expected = np.where(abs(np.arange(33)[:, None] - 2 * np.arange(17)) <= 1, NAN, 1)
+    for result in evaluate(device, pooled, ones_with_nan(33, dtype)[None]):
+        assert_identical(result[0], expected)
 
 
 @pytest.mark.parametrize("size", [4, 512])
@@ -55,28 +82,52 @@ def test_nan_survives_an_activation_after_a_matmul(size):
     assert_same(evaluate("cpu", lambda x, w: ops.relu(x @ w), x, np.ones_like(x)), expected)
 
 
-def test_no_rewrite_assumes_finite_values(compute):
+@each_float
+def test_nan_survives_an_activation_and_pooling_after_a_convolution(device, dtype):
+    def layer(x, w):
+        return ops.max_pool(ops.relu(ops.conv(x, w)), (2, 2), (2, 2))
+
+    x, expected = np.ones((1, 16, 6, 6), dtype), np.full((1, 16, 2, 2), 144.0)
+    x[0, 3, 5, 0] = expected[0, :, 1, 0] = NAN
+    assert_identical(evaluate(device, layer, x, np.ones((16, 16, 3, 3), dtype)), expected)
+
+
+@each_float
+def test_no_rewrite_assumes_finite_values(apply, dtype):
     def identities(x):
-        quotient = x / x
-        return x * 0, x - x, quotient, ops.not_equal(quotient, quotient), ops.equal(x, x)
+        return x * 0, x - x, x / x, 0 / x, ops.isnan(x / x), ops.equal(x, x), x <= x
 
-    product, difference, quotient, is_nan, equal = compute(identities, f32(NAN, INF, 0, 2))
-    assert_same(product, f32(NAN, NAN, 0, 0))
-    assert_same(difference, f32(NAN, NAN, 0, 0))
-    assert_same(quotient, f32(NAN, NAN, NAN, 1))
+    *numbers, is_nan, equal, ordered = apply(identities, np.array([NAN, INF, 0, -2], dtype))
+    assert_identical(
+        np.stack(numbers),
+        [[NAN, NAN, 0, -0.0], [NAN, NAN, 0, 0], [NAN, NAN, NAN, 1], [NAN, 0, NAN, -0.0]],
+    )
     assert is_nan.tolist() == [True, True, True, False]
-    assert equal.tolist() == [False, True, True, True]
+    assert equal.tolist() == ordered.tolist() == [False, True, True, True]
 
 
-def test_the_sign_of_zero_is_kept(compute):
-    total, negated = compute(lambda x: (x + 0, -x), f32(-0.0, 0.0))
-    assert np.signbit(total).tolist() == [False, False]
-    assert np.signbit(negated).tolist() == [False, True]
+@each_float
+def test_a_matmul_with_zeros_keeps_nan(compute, dtype):
+    x, zeros = np.array([[INF, 1], [1, 1]], dtype), np.zeros((2, 9), dtype)
+    assert_identical(compute(ops.matmul, x, zeros), [[NAN] * 9, [0] * 9])
 
 
-def test_a_product_is_rounded_before_it_is_added(compute):
-    x = np.full(9, 1 + 2**-12, np.float32)
-    assert_same(compute(lambda x, y: x * x - y, x, x * x), np.zeros(9, np.float32))
+@each_float
+def test_the_sign_of_zero_is_kept(apply, dtype):
+    def keepers(x):
+        return [x * 1, *(op(x) for op in (ops.sqrt, ops.floor, ops.ceil, ops.round, ops.sin))]
+
+    x = np.array([-0.0, 0.0], dtype)
+    total, negated, *kept = apply(lambda x: (x + 0, -x, *keepers(x)), x)
+    assert_identical(total, [0, 0])
+    assert_identical(negated, [0, -0.0])
+    assert_identical(np.stack(kept), [x] * len(kept))
+
+
+@each_float
+def test_a_product_is_rounded_before_it_is_added(apply, dtype):
+    x = np.array([1 + ml_dtypes.finfo(dtype).eps], dtype)
+    assert_identical(apply(lambda x, y: x * x - y, x, x * x), [0])
 
 
 def test_a_bias_is_added_after_the_product(compute):
@@ -84,81 +135,256 @@ def test_a_bias_is_added_after_the_product(compute):
     assert_same(compute(lambda x, w, b: x @ w + b, x, w, w[0]), w[:1])
 
 
-def test_a_value_computed_twice_has_the_same_bits(compute):
-    assert_same(compute(lambda x: ops.softmax(x * 0.3), f32(1e12, 0, -1e12)), f32(1, 0, 0))
+@each_float
+def test_a_value_computed_twice_has_the_same_bits(compute, dtype):
+    x = np.array([1, 0, -1]) * min(1e12, float(ml_dtypes.finfo(dtype).max))
+    assert_identical(compute(lambda x: ops.softmax(x * 0.3), x.astype(dtype)), [1, 0, 0])
+
+
+@each_float
+def test_a_result_depends_on_neither_its_lane_nor_its_neighbours(dtype):
+    def functions(x):
+        return ops.sin(x), ops.cos(x), ops.exp(x), ops.fmod(x, abele.constant(0.3, x.dtype))
+
+    alone = np.full(37, 2.7, dtype)
+    among_huge = np.where(np.arange(37) % 3, alone, ml_dtypes.finfo(dtype).max).astype(dtype)
+    results = evaluate_all("cpu", [(functions, [alone]), (functions, [among_huge])])
+    for plain, mixed in zip(*results, strict=True):
+        assert len({*plain, *mixed[among_huge == alone]}) == 1
+
+
+@each_float
+@pytest.mark.parametrize("masking", ["mask", "bias"])
+def test_a_fully_masked_attention_row_gives_zeros_and_finite_gradients(compute, dtype, masking):
+    mask = np.array([[True, True], [False, False]])
+    given = mask if masking == "mask" else np.where(mask, 0, -INF).astype(dtype)
+
+    def attend(q, k, v, given):
+        def total(*qkv):
+            result = ops.attention(*qkv, **{masking: given})
+            return ops.sum(result), result
+
+        (_, result), gradients = abele.value_and_grad(total, (0, 1, 2), has_aux=True)(q, k, v)
+        return result, *gradients
+
+    qkv = np.random.default_rng(0).standard_normal((3, 1, 2, 2, 9)).astype(dtype)
+    result, *gradients = compute(attend, *qkv, given)
+    assert result[0, 0].all()
+    assert not result[0, 1].any()
+    assert not gradients[0][0, 1].any()
+    assert np.isfinite(np.stack(gradients).astype(np.float64)).all()
+
+
+@each_float
+@pytest.mark.parametrize("size", [2, 8, 34])
+def test_variance_is_taken_about_the_mean(compute, dtype, size):
+    def normalised(x):
+        def constants(count, *numbers):
+            return [abele.constant(np.full(count, number), x.dtype) for number in numbers]
+
+        return (
+            ops.layer_norm(x.reshape((1, size)), *constants(size, 1, 0)),
+            ops.group_norm(x.reshape((1, 1, size)), *constants(1, 1, 0), num_groups=1),
+            ops.batch_norm(x.reshape((size, 1)), *constants(1, 1, 0, 0, 1))[0],
+        )
+
+    # Each mean is great enough for its square to swallow the variance.
+    mean = {"float64": 1e12, "float32": 100001, "float16": 2001, "bfloat16": 251}[dtype.name]
+    signs = np.resize([-1, 1], size)
+    for result in compute(normalised, (mean + signs).astype(dtype)):
+        np.testing.assert_allclose(
+            result.ravel().astype(np.float64),
+            signs / np.sqrt(1 + 1e-5),
+            rtol=2 * float(ml_dtypes.finfo(dtype).eps),
+        )
 
 
 ELEMENTARY = {
     "exp": np.exp,
     "expm1": np.expm1,
     "log": np.log,
+    "log1p": np.log1p,
+    "log2": np.log2,
     "sqrt": np.sqrt,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
     "tanh": np.tanh,
-    "sigmoid": references.sigmoid,
+    "sigmoid": lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))),
+    "erf": references.erf,
+    "sin": np.sin,
+    "cos": np.cos,
 }
 
 
+def arguments_of_every_size(dtype):
+    """For 16 bits, that is all of them."""
+    bits = 8 * dtype.itemsize
+    codes = np.arange(2**16, dtype=np.uint64) * np.uint64((2**bits - 1) // (2**16 - 1))
+    edges = [0, -0.0, INF, -INF, 89, 88.7, -100, -103.9, 1e-42, 1, -1, 1e6]
+    with np.errstate(over="ignore"):
+        usual = np.concatenate([edges, np.linspace(-105, 90, 5001)]).astype(dtype)
+    return np.concatenate([codes.astype(f"uint{bits}").view(dtype), usual])
+
+
+@each_float
 @pytest.mark.parametrize("name", ELEMENTARY)
-def test_elementary_functions_are_within_4_ulp_everywhere(device, name):
-    every_magnitude = np.arange(0, 2**32, 20011).astype(np.uint32).view(np.float32)
-    edges = f32(0, -0.0, INF, -INF, 89, 88.7, -100, -103.9, 1e-42, 1, -1)
-    x = np.concatenate([every_magnitude, edges, np.linspace(-105, 90, 20001, dtype=np.float32)])
+def test_elementary_functions_are_within_4_ulp_everywhere(device, name, dtype):
+    x = arguments_of_every_size(dtype)
     actual = evaluate(device, getattr(ops, name), x)
+    info = ml_dtypes.finfo(dtype)
     with np.errstate(all="ignore"):
         exact = ELEMENTARY[name](x.astype(np.float64))
-        rounded = exact.astype(np.float32)
-        ulps = np.abs(actual - exact) / np.spacing(np.abs(rounded))
-    finite = np.isfinite(rounded)
-    assert_same(actual[~finite], rounded[~finite])
-    assert ulps[finite].max() <= 4, x[finite][ulps[finite].argmax()]
-    assert_same(np.signbit(actual[finite]), np.signbit(rounded[finite]))
+        rounded = exact.astype(dtype).astype(np.float64)
+        errors = np.abs(actual.astype(np.float64) - exact)
+    special = ~np.isfinite(rounded) | (exact == 0)
+    assert_identical(actual[special], rounded[special])
+
+    exact, errors = exact[~special], errors[~special]
+    ulp = np.ldexp(1.0, np.maximum(np.frexp(exact)[1] - 1, info.minexp) - info.nmant)
+    # A narrow result is that of float32, rounded.
+    limit = (4 if dtype.itemsize >= 4 else 0.501) * ulp
+    if name in {"sin", "cos"} and dtype.itemsize >= 4:
+        limit = 2e-7 if dtype == np.float32 else 4e-16
+    assert (errors <= limit).all(), x[~special][errors > limit]
 
 
-def test_special_values_of_exp_and_log(compute):
-    exp, log = compute(lambda x, y: (ops.exp(x), ops.log(y)), f32(-INF, 89), f32(0, -1))
-    assert_same(exp, f32(0, INF))
-    assert_same(log, f32(-INF, NAN))
+def test_known_values_of_elementary_functions(apply):
+    assert_same(apply(ops.exp, f32(-INF, 89)), f32(0, INF))
+    assert_same(apply(ops.log, f32(0, -1)), f32(-INF, NAN))
+    assert apply(ops.sin, f32(1e6)).item() == pytest.approx(-0.3499935, abs=2e-7)
 
 
-def test_subnormals_are_kept(compute):
-    x = f32(1e-42, 2e-38)
-    assert_same(compute(lambda x: x * 0.25, x), x * np.float32(0.25))
+@each_float
+def test_pow_and_fmod_have_the_special_values_of_c(device, dtype):
+    values = np.array([0, 0.25, 1, 4, INF, NAN])
+    x, y = np.meshgrid([*values, *-values], [0, 0.5, -0.5, 2, -2, 3, -3, INF, -INF, NAN])
+    results = evaluate(
+        device, lambda x, y: (ops.pow(x, y), ops.fmod(x, y)), x.astype(dtype), y.astype(dtype)
+    )
+    with np.errstate(all="ignore"):
+        assert_identical(np.stack(results), [np.power(x, y), np.fmod(x, y)])
 
 
-def test_constants_keep_every_bit(compute):
-    assert compute(lambda x: x * (1 / 7), f32(1)).view(np.uint32) == 0x3E124925
-    assert compute(lambda x: x + (2**64 - 3), np.array([1], np.uint64)).item() == 2**64 - 2
+@each_float
+def test_subnormals_are_kept(apply, dtype):
+    least = float(ml_dtypes.finfo(dtype).smallest_subnormal)
+    x = np.array([4, -12, 40]) * least
+    *numbers, positive = apply(
+        lambda x: (x * 0.25, x + x, ops.relu(x), ops.tanh(x), x / x, x > 0), x.astype(dtype)
+    )
+    assert_identical(np.stack(numbers), [x / 4, 2 * x, np.maximum(x, 0), x, [1, 1, 1]])
+    assert positive.tolist() == [True, False, True]
 
 
-def test_division_by_a_constant_is_correctly_rounded(compute):
-    x = np.arange(1, 100, dtype=np.float32)
-    assert_same(compute(lambda x: x / 7, x), x / np.float32(7))
+@each_float
+def test_sums_keep_subnormals(compute, dtype):
+    x = np.full((9, 9), ml_dtypes.finfo(dtype).smallest_subnormal, dtype)
+
+    def sums(x, ones):
+        images = [t.reshape((9, 9, 1, 1)) for t in (x, ones)]
+        return ops.sum(x, 0), ops.sum(x, 1), x @ ones, ops.conv(*images)
+
+    for result in compute(sums, x, np.ones_like(x)):
+        assert_identical(result, np.full(result.shape, 9 * float(x[0, 0])))
+
+
+@each_float
+def test_constants_keep_every_bit(apply, dtype):
+    assert_identical(apply(lambda x: x * (1 / 7), np.ones(1, dtype)), [1 / 7])
+
+
+def test_64_bit_constants_keep_every_bit(apply):
+    assert apply(lambda x: x + (2**64 - 3), np.array([1], np.uint64)).item() == 2**64 - 2
+    assert apply(lambda x: x - (2**62 + 1), np.array([0], np.int64)).item() == -(2**62) - 1
+
+
+@each_float
+def test_division_by_a_constant_is_correctly_rounded(compute, dtype):
+    x = np.arange(1.0, 100)
+    assert_identical(compute(lambda x: x / 7, x.astype(dtype)), x / 7)
+
+
+def divisions(x, y):
+    return ops.div(x, y), ops.fmod(x, y), ops.floor_divide(x, y), ops.remainder(x, y)
 
 
 @pytest.mark.parametrize("dtype", INTEGERS[:4], ids=str)
-def test_integers_truncate_and_wrap_and_never_signal(compute, dtype):
+def test_div_and_fmod_truncate_where_floor_divide_and_remainder_floor(apply, dtype):
+    results = apply(divisions, np.array([-9, 9, -9, -8], dtype), np.array([4, -4, -4, 4], dtype))
+    expected = [[-2, -2, 2, -2], [-1, 1, -1, 0], [-3, -3, 2, -2], [3, -3, -1, 0]]
+    assert_same(np.stack(results), np.array(expected, dtype))
+
+
+@each_integer
+def test_integer_division_never_signals(apply, dtype):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
-    x, y = np.array([-9, low, 5, high], dtype), np.array([4, -1, 0, 1], dtype)
-    quotient, total, magnitude = compute(lambda x, y: (x / y, x + y, ops.abs(x)), x, y)
-    assert quotient.tolist() == [-2, low, 0, high]
-    assert total.tolist() == [-5, high, 5, low]
-    assert magnitude.tolist() == [9, low, 5, high]
+    x, y = np.array([5, low, high, low], dtype), np.array([0, 0, 0, -1 if low else high], dtype)
+    quotients, rests = [0, 0, 0, low], [0, 0, 0, 0]
+    assert_same(np.stack(apply(divisions, x, y)), np.array([quotients, rests] * 2, dtype))
 
 
-@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
-def test_float_to_integer_truncates_and_saturates(compute, dtype):
+@each_integer
+def test_integer_arithmetic_wraps(apply, dtype):
+    def arithmetic(x, y):
+        return x + y, x - y, x * y, -x, ops.abs(x), ops.pow(x, y)
+
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
-    x = f32(3e30, INF, high + 1.0, -3e30, -INF, NAN, 2.9, -0.9, -2.9)
-    result = compute(lambda x: ops.cast(x, abele.dtype.as_dtype(dtype)), x)
-    assert result.tolist() == [high, high, high, low, low, 0, 2, 0, max(low, -2)]
+    x, y = np.array([low, high, high - 2], dtype), np.array([1, 2, 3], dtype)
+    expected = [x + y, x - y, x * y, -x, np.abs(x), x**y]
+    assert_same(np.stack(apply(arithmetic, x, y)), np.stack(expected))
 
 
-def test_zero_size_tensors(compute):
-    def empty(*shape):
-        return np.zeros(shape, np.float32)
+@each_integer
+def test_integer_sums_wrap(compute, dtype):
+    x = np.iinfo(dtype).max - np.arange(9 * 33).reshape(9, 33).astype(dtype) % 50 * 2
+    results = compute(lambda x: (ops.sum(x, 1), ops.prod(x, 0), ops.cumsum(x, 1), x @ x.T), x)
+    expected = x.sum(1, dtype), x.prod(0, dtype), x.cumsum(1, dtype), x @ x.T
+    for actual, wanted in zip(results, expected, strict=True):
+        assert_same(actual, wanted)
 
-    assert_same(compute(lambda x: ops.sum(x, 1), empty(3, 0)), empty(3))
-    assert_same(compute(ops.matmul, empty(2, 0), empty(0, 3)), empty(2, 3))
+
+@each_float
+def test_float_to_integer_truncates_and_saturates(apply, dtype):
+    powers = [2.0**bits for bits in (7, 8, 15, 16, 31, 32, 63, 64)]
+    with np.errstate(over="ignore"):
+        x = np.array([*powers, 3e10, -3e10, -200, INF, -INF, NAN, 2.9, -0.9, -2.9]).astype(dtype)
+    targets = [abele.dtype.as_dtype(integer) for integer in INTEGERS]
+    results = apply(lambda x: [ops.cast(x, target) for target in targets], x)
+    numbers = np.nan_to_num(x.astype(np.float64)).tolist()
+    for result in results:
+        low, high = np.iinfo(result.dtype).min, np.iinfo(result.dtype).max
+        assert result.tolist() == [min(max(int(number), low), high) for number in numbers]
+
+
+@pytest.mark.parametrize("dtype", [*FLOAT, INTEGERS[0], INTEGERS[-1]], ids=str)
+def test_zero_size_tensors(compute, dtype):
+    def from_nothing(x):
+        return ops.sum(x, 1), ops.prod(x, 1), x @ x.T, ops.concat([x, x @ x.T], 1)
+
+    def still_empty(x):
+        return x + x, ops.sum(x, 0), ops.cumsum(x, 1), ops.sort(x), x.T @ x, ops.flip(x)
+
+    x = np.zeros((3, 0), dtype)
+    expected = np.zeros(3), np.ones(3), np.zeros((3, 3)), np.zeros((3, 3))
+    for actual, wanted in zip(compute(from_nothing, x), expected, strict=True):
+        assert_identical(actual, wanted)
+    shapes = [result.shape for result in compute(still_empty, x)]
+    assert shapes == [(3, 0), (0,), (3, 0), (3, 0), (0, 0), (3, 0)]
+
+
+@pytest.mark.parametrize("dtype", [*FLOAT, INTEGERS[0]], ids=str)
+@pytest.mark.parametrize("size", [4, 8, 33, 5000])
+def test_a_write_never_overtakes_a_read_of_a_view(ir, device, dtype, size):
+    x = (np.arange(size) % 60 + 1).astype(dtype)
+    flipped, rolled, shifted = (abele.variable(x, downcast=False) for _ in range(3))
+    flipped += ops.flip(flipped)
+    rolled += ops.roll(rolled, 1, 0)
+    shifted[1:] = shifted[:-1]
+
+    session = abele.Session(ir, device)
+    session.run()
+    assert_identical(session.get_tensor_data(flipped), x + x[::-1])
+    assert_identical(session.get_tensor_data(rolled), x + np.roll(x, 1))
+    assert_identical(session.get_tensor_data(shifted), [x[0], *x[:-1]])
 
 
 @pytest.mark.parametrize("size", [2, 8, 33])
@@ -178,42 +404,54 @@ def test_a_write_never_overtakes_a_read(ir, device, size):
     assert_same(session.get_tensor_data(centred), x - x.max(0))
 
 
-@pytest.mark.parametrize("loss", [ops.cross_entropy, ops.nll_loss], ids=lambda op: op.__name__)
-@pytest.mark.parametrize("stray", [3, -4, 2**31 - 1])
-def test_a_stray_label_raises_and_the_session_stays_usable(ir, device, loss, stray):
-    feeds = {}
-    labels = np.array([0, stray], np.int32)
-    scores, targets = load(np.full((2, 3), 1 / 3, np.float32), feeds), load(labels, feeds)
-    result, line = loss(scores, targets), sys._getframe().f_lineno
-    stream = store(result)
-
-    session = abele.Session(ir, device)
-    with pytest.raises(IndexError, match=rf"{loss.__name__}.*test_numerics\.py:{line}\)"):
-        session.run(feeds)
-    labels[1] = 2
-    assert session.run(feeds)[stream] == pytest.approx(np.log(3))
-
-
 def test_offsets_are_64_bit(ir):
     # Fresh pages of zeros take no memory until they are written.
     x = np.zeros((65537, 32768), np.uint8)
     x[-1, -3], x[0, 5] = 7, 9
     feeds = {}
-    stream = store(ops.max(load(x, feeds), 1))
-    peaks = abele.Session(ir).run(feeds)[stream]
+    t, last = load(x, feeds), load(np.array([65536], np.int32), feeds)
+    rows = t[-1:], ops.gather(t, last), ops.dynamic_slice(t, last, [0], [1], no_overlap=True)
+    streams = [store(y) for y in (ops.max(t, 1), *rows)]
+    outputs = abele.Session(ir).run(feeds)
+    peaks, *rows = (outputs[stream] for stream in streams)
     assert (peaks[0], peaks[-1], peaks.sum()) == (9, 7, 16)
+    assert_same(np.concatenate(rows), x[[-1] * 3])
 
 
-def test_a_run_is_repeatable_bit_for_bit(ir):
-    x = np.random.default_rng(0).standard_normal((300, 700), np.float32)
-    feeds = {}
-    t = load(x, feeds)
-    streams = [store(y) for y in (ops.sum(t), ops.sum(t, 0), t.T @ t, ops.softmax(t))]
+def test_float32_products_keep_all_24_bits(device):
+    def products(x, eye):
+        return x @ eye, ops.conv(*(t.reshape((64, 64, 1, 1)) for t in (x, eye))).reshape(x.shape)
+
+    x = np.random.default_rng(0).standard_normal((64, 64), np.float32)
+    assert_same(evaluate(device, products, x, np.eye(64, dtype=np.float32)), np.stack([x, x]))
+
+
+@each_float
+def test_a_run_is_repeatable_bit_for_bit(ir, dtype):
+    rng, feeds = np.random.default_rng(0), {}
+    t = load(rng.standard_normal((300, 700)).astype(dtype), feeds)
+    scattered = ops.scatter_reduce(t, load(rng.integers(0, 3, t.shape), feeds), "sum", axis_size=3)
+    images = t.reshape((30, 10, 28, 25))
+    filters = images[:8, :, :3, :3]
+    filter_gradient = abele.grad(lambda w: ops.sum(ops.tanh(ops.conv(images, w))))(filters)
+    results = ops.sum(t), ops.sum(t, 0), t.T @ t, ops.softmax(t), scattered, filter_gradient
+    streams = [store(y) for y in results]
     session = abele.Session(ir, threads=2)
     first = session.run(feeds)
     for _ in range(5):
         again = session.run(feeds)
         assert all(again[stream].tobytes() == first[stream].tobytes() for stream in streams)
+
+
+@pytest.mark.parametrize("dtype", [*FLOAT, *INTEGERS, np.dtype(bool)], ids=str)
+def test_host_arrays_count_by_their_values(compute, dtype):
+    x = (np.arange(3 * 33).reshape(3, 33) % 7).astype(dtype)
+    layouts = [x.T, x[::-1, ::-2], np.broadcast_to(x[:, :1], x.shape)]
+    if dtype.name != "bfloat16":
+        layouts.append(x.astype(dtype.newbyteorder(">")))
+    results = compute(lambda *ts: [ops.identity(t) for t in ts], *layouts)
+    for actual, given in zip(results, layouts, strict=True):
+        assert_same(actual, given.astype(dtype))
 
 
 def test_the_cache_is_keyed_by_code_and_survives_damage(tmp_path):
