@@ -8,6 +8,7 @@ add_library(abele_autodiff STATIC
   outline.cpp
   recomputer.cpp
   reverse_sweep.cpp
-  rules.cpp)
+  rules.cpp
+  trip_stacks.cpp)
 abele_use_mlir(abele_autodiff)
 target_link_libraries(abele_autodiff PRIVATE abele_ir)

@@ -17,6 +17,9 @@
 namespace abele::autodiff {
 namespace {
 
+/// More than any machine has, and little enough that sums of sizes cannot overflow.
+constexpr double kMaxStackBytes = 0x1p48;
+
 using RequestKey = std::tuple<mlir::Operation*, std::vector<unsigned>, std::vector<unsigned>>;
 
 RequestKey key_of(Request request) {
@@ -54,6 +57,36 @@ absl::Status check_covers(const GradientGraph& given, const Request& needed, ir:
   return absl::OkStatus();
 }
 
+/// The product is a double, since that of a stack may overflow.
+bool is_too_large(mlir::Value value) {
+  auto bytes = static_cast<double>(ir::bytes_of(ir::element_of(value)));
+  for (const int64_t size : ir::shape_of(value)) bytes *= static_cast<double>(size);
+  return bytes > kMaxStackBytes;
+}
+
+/// Finds the faults that matter only in the part of `backward` that is live.
+absl::Status check_feasible(const ir::FunctionalGraph& forward, const Backward& backward) {
+  const Liveness liveness(forward, backward);
+  absl::Status status;
+  forward.graph.get().walk([&](mlir::Operation* op) {
+    if (!liveness.is_live(op)) return;
+    if (mlir::isa<ir::HostLoadOp>(op)) {
+      status.Update(
+          refuse(op,
+                 "the gradient needs a value that is loaded from a stream in code that is "
+                 "run again for it; load the value outside and pass it in"));
+    }
+    auto loop = mlir::dyn_cast<ir::LoopOp>(op);
+    if (!loop) return;
+    for (const mlir::Value result : loop.getResults()) {
+      if (!liveness.is_live(result) || !is_too_large(result)) continue;
+      status.Update(refuse(
+          loop, llvm::formatv("the values of {0} trips are too large to stack", loop.getCount())));
+    }
+  });
+  return status;
+}
+
 /// Stands for a gradient graph that is not built yet. It connects the same gradients, and may
 /// use any input.
 GradientGraph stand_in_for(const Request& request) {
@@ -86,11 +119,7 @@ class Differentiator {
         sweep(forward, request, writes,
               [&](const Request& needed) { return stand_in_for(callees.emplace_back(needed)); });
     if (!rehearsal.ok()) return rehearsal.status();
-    if (mlir::Operation* load = Liveness(forward, *rehearsal).repeated_load()) {
-      return refuse(load,
-                    "the gradient needs a value that is loaded from a stream in code that is "
-                    "run again for it; load the value outside and pass it in");
-    }
+    if (absl::Status status = check_feasible(forward, *rehearsal); !status.ok()) return status;
     for (const Request& needed : llvm::reverse(callees)) {
       if (absl::Status status = plan(needed); !status.ok()) return status;
     }

@@ -55,7 +55,6 @@ void Liveness::need(mlir::ValueRange values) {
 
 void Liveness::need_op(mlir::Operation* op) {
   for (; !mlir::isa<ir::GraphOp>(op) && ops_.insert(op).second; op = op->getParentOp()) {
-    if (mlir::isa<ir::HostLoadOp>(op)) repeated_load_ = op;
     auto loop = mlir::dyn_cast<ir::LoopOp>(op);
     if (!loop) {
       need(op->getOperands());

@@ -18,8 +18,6 @@ class Liveness {
   bool is_live(mlir::Operation* op) const { return ops_.contains(op); }
   /// The live values that must come from the forward graph, in its order.
   llvm::SmallVector<mlir::Value> supplied() const;
-  /// A load from a stream that the gradient graph would have to repeat, or null.
-  mlir::Operation* repeated_load() const { return repeated_load_; }
 
  private:
   bool is_supplied(mlir::Value value) const;
@@ -31,7 +29,6 @@ class Liveness {
   llvm::DenseSet<mlir::Value> values_;
   llvm::DenseSet<mlir::Operation*> ops_;
   llvm::SmallVector<mlir::Value> pending_;
-  mlir::Operation* repeated_load_ = nullptr;
 };
 
 }  // namespace abele::autodiff

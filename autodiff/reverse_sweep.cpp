@@ -1,23 +1,20 @@
 #include "autodiff/reverse_sweep.h"
 
 #include <iterator>
-#include <limits>
+#include <utility>
 
 #include "autodiff/gradient_sums.h"
 #include "autodiff/recomputer.h"
 #include "autodiff/refuse.h"
 #include "autodiff/rules.h"
+#include "autodiff/trip_stacks.h"
 #include "llvm/ADT/SetVector.h"
-#include "llvm/Support/FormatVariadic.h"
 
 namespace abele::autodiff {
 namespace {
 
 using Values = llvm::SmallVector<mlir::Value>;
 using Ops = llvm::SmallVector<mlir::Operation*>;
-
-/// More than any machine has, and little enough that sums of sizes cannot overflow.
-constexpr int64_t kMaxStackBytes = int64_t{1} << 48;
 
 /// What the sweeps of a graph and of the regions in it share.
 struct Context {
@@ -200,66 +197,18 @@ class Sweep {
     }
   }
 
-  ir::Term trip_number(ir::LoopOp loop, int64_t number) {
-    const bool is_long = loop.getCount() > std::numeric_limits<int32_t>::max();
-    const auto value = b_.getIntegerAttr(b_.getIntegerType(is_long ? 64 : 32), number);
-    return b_.make<ir::ConstantOp>(ir::TensorType::get({}, value.getType()), value);
-  }
-
-  /// Runs `loop` again, and gives for each carried value what it was as each trip began. Every one
-  /// is stacked here: the stacks that the reverse loop does not read prove dead.
-  Values stack_trips(ir::LoopOp loop) {
-    const int64_t count = loop.getCountAttr().getInt();
-    const std::size_t slots = loop.getNumResults();
-    Values initial(loop.getInitial());
-    for (const mlir::Value carried : loop.getInitial()) {
-      llvm::SmallVector<int64_t> shape{count};
-      llvm::append_range(shape, ir::shape_of(carried));
-      initial.push_back(b_.constant(ir::type_of(carried).clone(shape), 0));
-    }
-    initial.push_back(trip_number(loop, 0));
-
-    auto stacking = ir::LoopOp::create(b_, count, initial);
-    ir::Builder b(b_.getLoc(), stacking.getBody(), stacking.getBody()->end());
-    const mlir::ValueRange arguments = stacking.getBody()->getArguments();
-    const ir::Term trip = b.term(arguments.back());
-    Values stacks;
-    for (const auto [carried, stack] : llvm::zip(arguments, arguments.slice(slots, slots))) {
-      stacks.push_back(b.put(stack, trip, carried, 0));
-    }
-    mlir::IRMapping copies;
-    copies.map(loop.getBody()->getArguments(), arguments.take_front(slots));
-    Values next = context_.recomputer.copy_body(b, *loop.getBody(), copies);
-    next.append(stacks);
-    next.push_back(trip + 1.0);
-    ir::YieldOp::create(b, next);
-    return llvm::to_vector_of<mlir::Value>(stacking.getResults().slice(slots, slots));
-  }
-
-  absl::Status check_differentiable(ir::LoopOp loop) const {
-    if (loop.getGuarded()) {
-      return refuse(loop,
-                    "the gradient passes through a loop with a run-time count, which cannot "
-                    "be differentiated; use repeat or scan with a fixed count");
-    }
-    const int64_t count = loop.getCountAttr().getInt();
-    for (const mlir::Value carried : loop.getInitial()) {
-      if (ir::bytes_of(carried) > kMaxStackBytes / count) {
-        return refuse(loop, llvm::formatv("the values of {0} trips are too large to stack", count));
-      }
-    }
-    return absl::OkStatus();
-  }
-
   /// The reverse loop carries the gradients of the active carried values, the sums for the
   /// invariants, and the number of the trip that it recomputes.
   void pass_through_loop(ir::LoopOp loop) {
-    if (const absl::Status status = check_differentiable(loop); !status.ok()) {
-      context_.status.Update(status);
+    if (loop.getGuarded()) {
+      context_.status.Update(
+          refuse(loop,
+                 "the gradient passes through a loop with a run-time count, which cannot "
+                 "be differentiated; use repeat or scan with a fixed count"));
       return;
     }
     const int64_t count = loop.getCountAttr().getInt();
-    const Values stacks = stack_trips(loop);
+    const TripStacks stacks = stack_trips(b_, loop, context_.recomputer);
     const Values invariants = active_captures(loop);
     llvm::SmallVector<unsigned> slots;
     Values initial;
@@ -271,7 +220,7 @@ class Sweep {
     for (const mlir::Value value : invariants) {
       initial.push_back(sums_.read(value, accumulator_element(value)));
     }
-    initial.push_back(trip_number(loop, count - 1));
+    initial.push_back(trip_number(b_, loop, count - 1));
 
     auto reverse = ir::LoopOp::create(b_, count, initial);
     Sweep(*this, reverse.getBody()).reverse_trip(loop, stacks, slots, invariants);
@@ -284,14 +233,19 @@ class Sweep {
     }
   }
 
-  void reverse_trip(ir::LoopOp loop, mlir::ValueRange stacks, llvm::ArrayRef<unsigned> slots,
+  void reverse_trip(ir::LoopOp loop, const TripStacks& stacks, llvm::ArrayRef<unsigned> slots,
                     mlir::ValueRange invariants) {
     const mlir::ValueRange arguments = b_.getBlock()->getArguments();
     const ir::Term trip = b_.term(arguments.back());
     mlir::Block& body = *loop.getBody();
     Values carried;
-    for (const auto [stack, original] : llvm::zip_equal(stacks, body.getArguments())) {
-      context_.activity.substitute(carried.emplace_back(b_.take(stack, trip, 0)), original);
+    for (const mlir::Value original : body.getArguments()) {
+      carried.push_back(b_.take(stacks.lookup(original), trip, 0));
+      context_.activity.substitute(carried.back(), original);
+    }
+    llvm::SmallVector<std::pair<mlir::Value, mlir::Value>> parts;
+    for (const auto& [original, stack] : llvm::drop_begin(stacks, carried.size())) {
+      parts.emplace_back(original, b_.take(stack, trip, 0));
     }
     Gradients of_yielded(carried.size());
     for (const auto [slot, gradient] : llvm::zip(slots, arguments)) of_yielded[slot] = gradient;
@@ -302,6 +256,8 @@ class Sweep {
     mlir::IRMapping copies;
     copies.map(body.getArguments(), carried);
     pass_through_region(body, copies, of_yielded);
+    // Only now, since the gradient had to pass through the gathers.
+    for (const auto& [original, part] : parts) copies.lookup(original).replaceAllUsesWith(part);
     Values next;
     for (const unsigned slot : slots) {
       next.push_back(sums_.read(carried[slot], gradient_element(carried[slot])));

@@ -12,6 +12,7 @@ set(package ${PROJECT_BINARY_DIR}/python/abele)
 Python_add_library(abele_python MODULE WITH_SOABI
   argument_errors.cpp
   array_ops.cpp
+  autodiff.cpp
   caller.cpp
   calls.cpp
   context.cpp

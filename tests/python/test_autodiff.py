@@ -211,6 +211,22 @@ def test_a_loop_stacks_only_the_carried_values_that_it_needs():
     assert arena_bytes(200) - arena_bytes(100) < 2 * 100 * 16 * 4
 
 
+def test_a_loop_that_reads_and_writes_rows_of_a_carried_table(device):
+    def trip(table, i):
+        table[i + 1] = ops.sin(table[i] * table[i + 1])
+        return table, i + 1
+
+    def fn(table):
+        return ops.repeat(graph_of(trip, table, abele.constant(0)), 3, table, 0)[0]
+
+    def reference(table):
+        for i in range(3):
+            table[i + 1] = np.sin(table[i] * table[i + 1])
+        return table
+
+    assert_gradients(device, gradients(fn), reference, (4, 2))
+
+
 def test_recomputing_repeats_no_effect(device, capfd):
     ir = abele.Ir()
     ir.num_host_transfers = 3

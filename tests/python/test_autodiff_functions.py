@@ -267,6 +267,24 @@ def test_a_second_derivative_through_nested_scans(device):
     assert_gradients(device, grad(grad(loss), (0, 1)), slope, (), (2, 3))
 
 
+def test_a_second_derivative_through_a_scan_needs_linear_memory_too():
+    def loss(w, xs):
+        return ops.sum(ops.scan(lambda h, x: 2 * [ops.tanh(h * w + x)], w, xs)[1] ** 2)
+
+    curvature = grad(lambda w, xs: ops.sum(grad(loss)(w, xs) ** 2))
+    short, long = (arena_bytes(curvature, (64,), (length, 64)) for length in (100, 1000))
+    assert long < 10.5 * short
+
+
+def test_a_stack_that_is_never_read_may_be_of_any_size(ir):
+    def loss(h, xs):
+        return ops.sum(ops.scan(lambda h, x: (h * x, h), h, xs)[1])
+
+    with ir.create_empty_graph():
+        xs = abele.graph_input((2**24, 64), abele.float32)
+        assert grad(loss, 1)(xs[0], xs).shape == xs.shape
+
+
 def test_a_scan_of_no_steps(device):
     def loss(h, xs):
         last, ys = ops.scan(lambda h, x: (h * x, h), h, xs)
@@ -287,8 +305,8 @@ def recursive(x):
 MISUSE = [
     (TypeError, "grad: expected a function", lambda _: grad(3)),
     (TypeError, "grad: argnums must be", lambda _: grad(ops.sum, "0")),
-    (ValueError, r"grad: argnums \[1\]", lambda x: grad(ops.sum, 1)(x)),
-    (ValueError, r"grad: argnums \[0, -1\]", lambda x: grad(ops.sum, (0, -1))(x)),
+    (ValueError, r"grad: argnums \[1\]", grad(ops.sum, 1)),
+    (ValueError, r"grad: argnums \[0, -1\]", grad(ops.sum, (0, -1))),
     (TypeError, "grad: argument 0 must hold tensors, not float", lambda _: grad(ops.sum)([1.0])),
     (
         TypeError,
