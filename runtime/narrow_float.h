@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -25,8 +26,7 @@ class NarrowFormat {
   static int encode(double value) {
     const int sign = std::signbit(value) ? kSign : 0;
     if (std::isnan(value)) return sign | kNaN;
-    const int magnitude = std::isinf(value) ? kSign : encode_magnitude(std::abs(value));
-    if (magnitude > kLargest) return sign | (kHasInfinity ? kInfinity : kNaN);
+    const int magnitude = encode_magnitude(std::abs(value));
     return magnitude == 0 && kNaN == kSign ? 0 : sign | magnitude;
   }
 
@@ -37,27 +37,34 @@ class NarrowFormat {
 
  private:
   static constexpr bool kHasInfinity = kSpecials == Specials::ieee;
-  static constexpr int kMinExponent = 1 - kBias;
   static constexpr int kSign = 1 << (kBits - 1);
   static constexpr int kInfinity = kSign - (1 << kFractionBits);
   static constexpr int kNaN = kHasInfinity ? kInfinity | (1 << (kFractionBits - 1))
                                            : kSign - (kSpecials == Specials::nan_at_top ? 1 : 0);
   static constexpr int kLargest = (kHasInfinity ? kInfinity : kNaN) - 1;
+  static constexpr double kLeastNormal = std::bit_cast<double>(std::int64_t{1024 - kBias} << 52);
+  static constexpr double kLeastSubnormal = kLeastNormal / (1 << kFractionBits);
 
+  /// An overflow gives the code after the largest, which is infinity or else NaN.
   static int encode_magnitude(double value) {
-    const int exponent = std::max(std::ilogb(value), kMinExponent);
-    const auto significand =
-        static_cast<int>(std::nearbyint(std::ldexp(value, kFractionBits - exponent)));
-    // The significand's leading one, and any carry from rounding, add to the exponent field.
-    return ((exponent - kMinExponent) << kFractionBits) + significand;
+    const auto bits_of = [](double number) { return std::bit_cast<std::int64_t>(number); };
+    if (value < kLeastNormal) {
+      // Doubles near this number lie a subnormal apart, so the sum does the rounding.
+      constexpr double kRounder = kLeastSubnormal * 0x1p52;
+      return static_cast<int>(bits_of(value + kRounder) - bits_of(kRounder));
+    }
+    constexpr int kShift = 52 - kFractionBits;
+    const std::int64_t bits = bits_of(value) - bits_of(kLeastNormal / 2);
+    // Adding just under half, and the last bit that stays, sends ties to even.
+    const std::int64_t carry = (std::int64_t{1} << (kShift - 1)) - 1 + ((bits >> kShift) & 1);
+    return static_cast<int>(std::min<std::int64_t>((bits + carry) >> kShift, kLargest + 1));
   }
 
   static float decode_magnitude(int bits) {
     if (kHasInfinity && bits == kInfinity) return std::numeric_limits<float>::infinity();
     if (bits > kLargest) return std::numeric_limits<float>::quiet_NaN();
-    const int binade = std::max((bits >> kFractionBits) - 1, 0);
-    const int significand = bits - (binade << kFractionBits);
-    return std::ldexp(static_cast<float>(significand), kMinExponent + binade - kFractionBits);
+    if (bits < (1 << kFractionBits)) return static_cast<float>(bits * kLeastSubnormal);
+    return std::bit_cast<float>((bits << (23 - kFractionBits)) + ((127 - kBias) << 23));
   }
 };
 

@@ -265,8 +265,9 @@ def test_operands_that_do_not_fit_are_blamed_on_the_scaled_op_and_leave_no_trace
 def test_float8_is_never_made_by_accident(dtype):
     with pytest.raises(TypeError, match="pow2scale_cast_to_fp8"):
         ops.cast(abele.constant(1.0), dtype)
-    with pytest.raises(TypeError, match="dtype"):
-        abele.constant(cast_on_host(f32(1), dtype))
+    for module in (abele, popxl):
+        with pytest.raises(TypeError, match="needs an explicit dtype"):
+            module.constant(cast_on_host(f32(1), dtype))
 
 
 @pytest.mark.parametrize("module", [abele, popxl], ids=["abele", "popxl"])
