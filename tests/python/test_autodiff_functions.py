@@ -73,6 +73,13 @@ def test_a_third_derivative(device):
     assert evaluate(device, grad(grad(grad(fn))), np.float32(0.5)) == pytest.approx(expected, 1e-5)
 
 
+def test_a_transformed_op_can_become_a_graph(device):
+    def fn(x):
+        return ops.call(abele.gir().create_graph(grad(abele.jit(ops.sin)), x), x)
+
+    assert evaluate(device, fn, np.float32(0)) == 1
+
+
 TRANSFORMS = {
     "plain": lambda fn: fn,
     "recompute": recompute,

@@ -48,6 +48,13 @@ def test_an_unhashable_static_argument_is_refused():
         abele.jit(lambda x: x)({1})
 
 
+def test_data_that_is_not_numeric_is_refused():
+    with pytest.raises(TypeError, match=r"state: .* not None \(.*test_jit.py:\d+\)"):
+        abele.state({"w": None})
+    with pytest.raises(TypeError, match=r"jit: .* not <U1 \(.*test_jit.py:\d+\)"):
+        abele.jit(ops.exp)(np.array(["a"]))
+
+
 @abele.jit
 def accumulate(totals, x):
     totals["sum"] += ops.sum(x)

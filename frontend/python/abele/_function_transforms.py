@@ -1,6 +1,7 @@
 """Transforms of functions of nested tensors. The extension knows only flat lists."""
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -32,7 +33,7 @@ def grad(
     """As `value_and_grad`, without the loss: it returns the gradient, or `(gradient, aux)`."""
     both = _differentiated("grad", fn, argnums, has_aux)
 
-    @_wraps(fn)
+    @wraps(fn)
     def gradient_of(*args: Any, **kwargs: Any) -> Any:
         value, gradient = both(*args, **kwargs)
         return (gradient, value[1]) if has_aux else gradient
@@ -44,7 +45,7 @@ def recompute(fn: Callable[..., Any]) -> Callable[..., Any]:
     """Make the same function, but whose gradient keeps only its inputs, and runs it again."""
     name = _name_of("recompute", fn)
 
-    @_wraps(fn)
+    @wraps(fn)
     def recomputed(*args: Any, **kwargs: Any) -> Any:
         trace = _Trace(lambda _: fn(*args, **kwargs))
         return trace.nest(_call_recomputed(name, trace))
@@ -62,7 +63,7 @@ def custom_gradient(fn: Callable[..., Any], backward: Callable[..., Any]) -> Cal
     name = _name_of("custom_gradient", fn)
     _name_of("custom_gradient", backward)
 
-    @_wraps(fn)
+    @wraps(fn)
     def customised(*args: Any, **kwargs: Any) -> Any:
         trace = _Trace(lambda inputs: fn(*with_tensors(args, inputs), **kwargs))
 
@@ -103,7 +104,7 @@ def _differentiated(
         problem = f"argnums must be an int or a sequence of them, not {argnums!r}"
         raise TypeError(_at_caller(f"{transform}: {problem}"))
 
-    @_wraps(fn)
+    @wraps(fn)
     def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         chosen = _choose(transform, numbers, args)
 
@@ -169,12 +170,16 @@ def _gradients_for(argument: Any, returned: Any, path: str) -> list[Tensor | Non
     ]
 
 
-def _name_of(transform: str, fn: object) -> str:
+def _name_of(transform: str, fn: Callable[..., Any]) -> str:
     if not callable(fn):
         raise TypeError(_at_caller(f"{transform}: expected a function, not {type(fn).__name__}"))
-    return str(getattr(fn, "__qualname__", type(fn).__qualname__)).replace(".<locals>", "")
+    if inspect.isfunction(fn) or inspect.ismethod(fn):
+        return fn.__qualname__.replace(".<locals>", "")
+    return str(getattr(fn, "__name__", type(fn).__name__))
 
 
-def _wraps(fn: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    # A Module's attributes are its state, and stay with it.
-    return functools.wraps(fn, updated=())
+def wraps(fn: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """As `functools.wraps`, but only for Python's own functions: an op has no signature to lend."""
+    if inspect.isfunction(fn) or inspect.ismethod(fn):
+        return functools.wraps(fn)
+    return lambda wrapper: wrapper

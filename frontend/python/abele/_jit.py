@@ -1,6 +1,5 @@
 """Functions of tensors as functions of host arrays."""
 
-import functools
 import threading
 from collections.abc import Callable, Hashable
 from contextlib import nullcontext
@@ -21,6 +20,7 @@ from abele._core import (
     h2d_stream,
     variable,
 )
+from abele._function_transforms import wraps
 from abele._trees import map_leaves, tensors_in
 from abele._types import Array
 from abele.dtypes import dtype
@@ -52,7 +52,7 @@ class State:
         return map_leaves(arrays.__getitem__, self._form)
 
     def _add(self, data: Any) -> int:
-        self._arrays.append(np.asarray(to_numpy(data)))
+        self._arrays.append(_to_array("state", data, copy=True))
         return len(self._arrays) - 1
 
     def _leave_home(self) -> None:
@@ -98,7 +98,7 @@ class _Call:
                 self.states.append(leaf)
             return State, self.states.index(leaf), leaf._signature
         if _is_array(leaf):
-            array = to_numpy(leaf, copy=False)
+            array = _to_array("jit", leaf)
             self.arrays.append(array)
             return np.ndarray, array.shape, array.dtype
         return _static(leaf)
@@ -151,7 +151,7 @@ def jit(fn: Callable[..., Any], device: str = "cpu") -> Callable[..., Any]:
         raise TypeError(_at_caller(f"jit: expected a function, not {type(fn).__name__}"))
     programs: dict[Hashable, _Program] = {}
 
-    @functools.wraps(fn, updated=())
+    @wraps(fn)
     def run(*args: Any, **kwargs: Any) -> Any:
         if tensors_in((args, kwargs)):
             args, kwargs = map_leaves(_to_traced, (args, kwargs))
@@ -179,6 +179,15 @@ def _is_array(value: object) -> bool:
     return isinstance(value, np.ndarray | np.generic) or hasattr(value, "__dlpack__")
 
 
+def _to_array(function: str, data: Any, *, copy: bool = False) -> Array:
+    try:
+        # A mapped file is data like any other here, and no variable's backing store.
+        return to_numpy(np.asarray(data) if isinstance(data, np.memmap) else data, copy=copy)
+    except (TypeError, ValueError) as error:
+        problem = f"expected numbers or arrays of them, not {getattr(data, 'dtype', repr(data))}"
+        raise TypeError(_at_caller(f"{function}: {problem}")) from error
+
+
 def _static(value: object) -> Hashable:
     if not isinstance(value, Hashable):
         problem = f"an argument must be an array or hashable, not {type(value).__name__}"
@@ -190,7 +199,7 @@ def _static(value: object) -> Hashable:
 def _to_traced(argument: object) -> object:
     if isinstance(argument, State):
         raise TypeError(_at_caller("jit: a state cannot be passed together with a Tensor"))
-    return constant(to_numpy(argument)) if _is_array(argument) else argument
+    return constant(_to_array("jit", argument)) if _is_array(argument) else argument
 
 
 def _to_stream(result: object) -> object:
