@@ -12,6 +12,7 @@ add_library(abele SHARED
   ir.cpp
   ir_state.cpp
   lifted_graph.cpp
+  lifting.cpp
   mapped_variable.cpp
   op_builder.cpp
   ops/attention.cpp

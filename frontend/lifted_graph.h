@@ -6,8 +6,7 @@
 #include "abele/function_transforms.h"
 #include "abele/graph.h"
 #include "abele/ops/call.h"
-#include "frontend/errors.h"
-#include "llvm/ADT/STLFunctionalExtras.h"
+#include "frontend/lifting.h"
 
 namespace abele::detail {
 
@@ -15,11 +14,9 @@ namespace abele::detail {
 /// captures. All are by reference, so calling the graph does what calling the function would.
 class LiftedGraph {
  public:
-  using Function = llvm::function_ref<std::vector<Tensor>(const std::vector<Tensor>&)>;
-
   /// The inputs are made like `arguments`.
   LiftedGraph(const Blame& blame, std::string_view name, std::vector<Tensor> arguments,
-              Function fn);
+              TracedFunction fn);
   explicit LiftedGraph(const TransformedCall& call)
       : LiftedGraph({call.transform, call.where}, call.name, call.arguments, call.fn) {}
   LiftedGraph(const LiftedGraph&) = delete;

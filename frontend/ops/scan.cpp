@@ -5,9 +5,8 @@
 #include <utility>
 
 #include "abele/ops/control_flow.h"
-#include "frontend/current.h"
+#include "frontend/lifting.h"
 #include "frontend/ops/call_builder.h"
-#include "llvm/ADT/ScopeExit.h"
 
 namespace abele {
 namespace {
@@ -32,11 +31,10 @@ std::int64_t length_of(const Blame& blame, const std::vector<Tensor>& xs) {
 }
 
 std::vector<Tensor> inputs_like(llvm::ArrayRef<Tensor> likes, const std::string& name,
-                                Location where, std::size_t dropped_axes = 0) {
+                                Location where) {
   std::vector<Tensor> inputs;
   for (const Tensor& like : likes) {
-    const Shape shape = row_of(like).type.getShape().drop_front(dropped_axes);
-    inputs.push_back(graph_input(shape, like.dtype(), {.name = name}, where));
+    inputs.push_back(graph_input(like.shape(), like.dtype(), {.name = name}, where));
   }
   return inputs;
 }
@@ -58,25 +56,19 @@ void check_carry(const Blame& blame, const std::vector<Tensor>& before,
 }
 
 /// A graph from the carry, a row of each of `xs` and what `fn` captures, to the carry and the ys.
-Graph trace_step(const Blame& blame, const Ir& owner, const ScanFunction& fn,
-                 const std::vector<Tensor>& carry, const std::vector<Tensor>& xs) {
-  return owner.create_graph("scan_step", [&] {
-    const std::vector<Tensor> before = inputs_like(carry, "carry", blame.where);
-    const std::vector<Tensor> rows = inputs_like(xs, "x", blame.where, /*dropped_axes=*/1);
-    detail::GraphRow& step = row_of(get_current_graph());
-    step.lifts_captures = true;
-    const llvm::scope_exit stop_lifting([&] { step.lifts_captures = false; });
-    const ScanResult result = fn(before, rows);
+Graph trace_step(const Blame& blame, const ScanFunction& fn, const std::vector<Tensor>& carry,
+                 const std::vector<Tensor>& xs) {
+  std::vector<detail::InputSpec> parameters;
+  parameters.reserve(carry.size() + xs.size());
+  for (const Tensor& like : carry) parameters.push_back({like.spec(), {.name = "carry"}});
+  for (const Tensor& x : xs) {
+    parameters.push_back({{row_of(x).type.getShape().drop_front(), x.dtype()}, {.name = "x"}});
+  }
+  return detail::trace_lifting(blame, "scan_step", parameters, [&](llvm::ArrayRef<Tensor> inputs) {
+    ScanResult result = fn(inputs.take_front(carry.size()), inputs.take_back(xs.size()));
     check_carry(blame, carry, result.carry);
-    for (const Tensor& output : llvm::concat<const Tensor>(result.carry, result.ys)) {
-      graph_output(output, blame.where);
-    }
-    if (step.inputs.size() != before.size() + rows.size() + step.captures.size()) {
-      blame.fail<ValueError>("the function must not call graph_input");
-    }
-    if (step.declared_outputs.size() != result.carry.size() + result.ys.size()) {
-      blame.fail<ValueError>("the function must not call graph_output");
-    }
+    llvm::append_range(result.carry, result.ys);
+    return result.carry;
   });
 }
 
@@ -134,10 +126,9 @@ Graph build_trip(const Graph& step, const std::vector<Tensor>& carry,
 ScanResult ops::scan(const ScanFunction& fn, const std::vector<Tensor>& carry,
                      const std::vector<Tensor>& xs, Location where) {
   const Blame blame{"scan", where};
-  const Ir owner = detail::current_graph(blame).ir();
   if (!fn) blame.fail<ValueError>("the function is empty");
   const std::int64_t length = length_of(blame, xs);
-  const Graph step = trace_step(blame, owner, fn, carry, xs);
+  const Graph step = trace_step(blame, fn, carry, xs);
 
   detail::CallBuilder b(blame.function, where);
   const DType index_dtype = length > std::numeric_limits<std::int32_t>::max() ? int64 : int32;
@@ -164,6 +155,7 @@ ScanResult ops::scan(const ScanFunction& fn, const std::vector<Tensor>& carry,
   const detail::Binding trip{build_trip(step, carry, stacks, xs, index_dtype, where), arguments,
                              tensors};
   b.require_callable(trip.callee);
+  detail::refuse_shared_writes(b, trip);
   auto op =
       ir::RepeatOp::create(b, b.carried_types(trip.callee), trip.row().op.getSymName(), length,
                            arguments, trip.row().declared_outputs, trip.by_reference());

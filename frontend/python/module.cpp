@@ -9,9 +9,17 @@
 namespace abele::python {
 namespace {
 
+bool ends_with_location(std::string_view message) {
+  if (!message.ends_with(')')) return false;
+  message.remove_suffix(1);
+  return message.substr(0, message.find_last_not_of("0123456789") + 1).ends_with(':');
+}
+
 /// Messages quote users' names and paths, which need not be valid UTF-8.
 void raise(py::handle type, const Error& error) {
-  const std::string text = error.what();
+  // A Session's methods take no location, since finding it would slow every step.
+  const std::string text =
+      ends_with_location(error.what()) ? error.what() : at_caller(error.what());
   const auto message = py::reinterpret_steal<py::object>(
       PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
   if (message) py::set_error(type, message);

@@ -311,3 +311,11 @@ def test_nesting_has_a_limit(ir):
     with pytest.raises(ValueError, match="more than 64 deep"):
         around(graph)
     assert not ir.main_graph.called_graphs
+
+
+@pytest.mark.usefixtures("ir")
+def test_a_scan_may_not_write_what_it_captures_twice():
+    total = abele.variable([0.0, 0.0])
+    alias = total.flatten_()
+    with pytest.raises(ValueError, match="also reaches"):
+        ops.scan(lambda carry, x: (carry, ops.add_(total, x) + alias), None, zeros(3))

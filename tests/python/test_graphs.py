@@ -200,3 +200,13 @@ def test_a_gradient_graph_made_by_hand(device):
         return ops.call(infos[outer].graph, x, inputs_dict=infos[outer].inputs_dict(forward))
 
     assert_same(evaluate(device, program, f32(1, 2)), f32(7, 14))
+
+
+def test_an_op_can_be_traced_like_any_function(ir):
+    x = ops.init((2, 3), abele.float32)
+    graph = ir.create_graph(ops.sum, x, keepdims=True)
+    assert (graph.name, list(graph.inputs_by_name)) == ("sum_subgraph(0)", ["t"])
+    assert graph.outputs[0].shape == (1, 1)
+    assert list(ir.create_graph(ops.maximum, x, x).inputs_by_name) == ["args_0", "args_1"]
+    with pytest.raises(TypeError, match="function or a Module"):
+        ir.create_graph(len, x)

@@ -182,8 +182,9 @@ MISUSES = [
 
 @pytest.mark.parametrize(("error", "text", "misuse"), MISUSES, ids=[row[1] for row in MISUSES])
 def test_a_misuse_changes_nothing(model, error, text, misuse):
-    with pytest.raises(error, match=text):
+    with pytest.raises(error, match=text) as raised:
         misuse(model)
+    assert str(raised.value).endswith(f"test_session.py:{misuse.__code__.co_firstlineno})")
     assert_same(model.session.run({model.x: X})[model.y], X)
 
 

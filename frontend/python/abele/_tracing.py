@@ -1,5 +1,6 @@
 """How `Ir.create_graph` turns a function's arguments and results into inputs and outputs."""
 
+import ast
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -9,6 +10,7 @@ from abele._core import Graph, Ir, Tensor, _at_caller, _discard, graph_input, gr
 from abele._spec import TensorSpec
 
 _BY_REFERENCE = object()
+_ABSENT = object()
 
 TensorByRef: TypeAlias = Annotated[Tensor, _BY_REFERENCE]
 """As the annotation of a parameter of a traced function: writes reach the caller's tensor."""
@@ -38,15 +40,17 @@ def create_graph(ir: Ir, fn: object, args: tuple[Any, ...], kwargs: Mapping[str,
         raise ValueError(
             _at_caller(f"create_graph: arguments do not fit {name}: {error}")
         ) from None
-    call.apply_defaults()
+    for parameter in signature.parameters.values():
+        if parameter.default is not parameter.empty and parameter.default is not _ABSENT:
+            call.arguments.setdefault(parameter.name, parameter.default)
 
     namespace = getattr(inspect.unwrap(function), "__globals__", {})
     graph = ir.create_empty_graph(name)
     try:
         with graph:
             for parameter in signature.parameters.values():
-                argument = call.arguments[parameter.name]
-                call.arguments[parameter.name] = _declare_inputs(parameter, argument, namespace)
+                if (key := parameter.name) in call.arguments:
+                    call.arguments[key] = _declare_inputs(parameter, call.arguments[key], namespace)
             _declare_outputs(name, function(*call.args, **call.kwargs))
     except BaseException:
         _discard(graph)
@@ -59,10 +63,29 @@ def _name_and_function(fn: object) -> tuple[str, Callable[..., object]]:
         qualified_name, function = type(fn).__qualname__, fn.build
     elif inspect.isfunction(fn) or inspect.ismethod(fn):
         qualified_name, function = fn.__qualname__, fn
+    elif inspect.isbuiltin(fn) and (fn.__module__ or "").startswith("abele."):
+        qualified_name, function = fn.__name__, _as_python_function(fn)
     else:
         problem = f"expected a Python function or a Module, not {type(fn).__name__}"
         raise TypeError(_at_caller(f"create_graph: {problem}"))
     return qualified_name.replace(".<locals>", ""), function
+
+
+def _as_python_function(op: Callable[..., object]) -> Callable[..., object]:
+    """Wrap one of the extension's functions, which has a signature only in its docstring."""
+    declaration = ast.parse(f"def {(op.__doc__ or '').splitlines()[0]}: ...").body[0]
+    assert isinstance(declaration, ast.FunctionDef)
+    spec, kinds = declaration.args, inspect.Parameter
+    # The op supplies its own defaults, so it is given only what the caller gave.
+    parameters = [kinds(p.arg, kinds.POSITIONAL_OR_KEYWORD, default=_ABSENT) for p in spec.args]
+    parameters += [kinds(p.arg, kinds.VAR_POSITIONAL) for p in [spec.vararg] if p]
+    parameters += [kinds(p.arg, kinds.KEYWORD_ONLY, default=_ABSENT) for p in spec.kwonlyargs]
+
+    def call(*args: object, **kwargs: object) -> object:
+        return op(*args, **kwargs)
+
+    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return call
 
 
 def _declare_inputs(parameter: inspect.Parameter, argument: Any, namespace: dict[str, Any]) -> Any:
