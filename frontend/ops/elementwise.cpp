@@ -100,8 +100,13 @@ Tensor raised(OpBuilder b, const Operand& base, const Operand& exponent) {
   const auto [x, e] = use_both(b, base, exponent);
   b.require(x, Accepts::numbers);
   const auto* number = std::get_if<Number>(&exponent.value);
-  if (number != nullptr && to_double(*number) == 2) return b.finish(x * x);
-  return b.finish(arithmetic(b, power, x, e));
+  const double count = number != nullptr ? to_double(*number) : 0;
+  if (count == 2) return b.finish(x * x);
+  if (count != 3 && count != 4) return b.finish(arithmetic(b, power, x, e));
+  // Two products are as accurate as `pow` must be, and far cheaper.
+  const Term wide = widened(x);
+  const Term square = wide * wide;
+  return b.finish(detail::typed_as(square * (count == 3 ? wide : square), x));
 }
 
 /// `x` where it is NaN or stands in `relation` to `bound`, and elsewhere `bound`.

@@ -29,6 +29,14 @@ TEST_P(Language, WritesPassThroughSlicesAndConcatenations) {
   expect(b, {6});
 }
 
+TEST_P(Language, Rearrangements) {
+  const Tensor t = ops::arange(4).reshape({2, 2});
+  expect(ops::roll(t, 1, 0), {2, 3, 0, 1});
+  expect(ops::roll(t, {1, 1}, {0, 1}), {3, 2, 1, 0});
+  expect(ops::pad(ops::arange(1, 5, {.step = 2}), {{1, 2}}, 9), {9, 1, 3, 9, 9});
+  expect(ops::tile(ops::split(t, 2).back(), {1, 2}), {2, 3, 2, 3});
+}
+
 TEST_P(Language, GatherScatterAndSort) {
   const Tensor t = fed(floats({4}, {30, 10, 40, 20}));
   const Tensor indices = fed(ints({3}, {-1, 0, 3}));

@@ -249,7 +249,7 @@ def add_binary_ops():
         power(sample((65,), dtype), sample((65,), dtype))
     power(positive((5, 1)), sample((9,)))
     power(halves((99,)), halves((99,)), differentiable=False)
-    for e in (2, 3, -1, 0, 2.0):
+    for e in (2, 3, 4, 5, -1, 0, 2.0):
         cases_of(ops.pow, lambda x, e: x**e, FOUR_ULP)(sample((17,)), e=e)
     cases_of(ops.pow, lambda x, e: x**e)(sample((17,), INTEGERS[2]), e=3)
 

@@ -9,7 +9,17 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/popxl.md", "docs/architecture.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "README.md",
+        "docs/guide.md",
+        "docs/autodiff.md",
+        "docs/ops.md",
+        "docs/popxl.md",
+        "docs/architecture.md",
+    ],
+)
 def test_examples_run(page, tmp_path):
     examples = re.findall(
         r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL

@@ -35,7 +35,7 @@ MISTAKES = [
     (TypeError, "0.5", lambda: zeros(2, dtype=abele.int32) * 0.5),
     (TypeError, "matmul", lambda: zeros(1, dtype=abele.int32) @ [0.5]),
     (TypeError, "exp.*int32", lambda: ops.exp(zeros(dtype=abele.int32))),
-    (TypeError, "init.*real floats", lambda: zeros(dtype=abele.complex64)),
+    (TypeError, "init.*real floats", lambda: ops.init((), abele.complex64)),
     (TypeError, "variable.*complex128", lambda: abele.variable(1j)),
     (TypeError, "constant.*object", lambda: abele.constant([None])),
     (TypeError, "constant.*not a Tensor", lambda: abele.constant(zeros())),

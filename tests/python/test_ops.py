@@ -66,6 +66,9 @@ def can_differentiate(case):
     )
 
 
+DIFFERENTIABLE = [name for name in TABLE if any(map(can_differentiate, TABLE[name]))]
+
+
 def gradient_job(case, seeds):
     """A function of the case's arrays and the gradients of its results, and those arrays."""
 
@@ -119,9 +122,7 @@ def gradient_cases(name):
     return found
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in TABLE if any(map(can_differentiate, TABLE[name]))]
-)
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
 def test_gradients(name, device):
     cases = gradient_cases(name)
     results = evaluate_all(device, [gradient_job(case, seeds) for case, seeds, _ in cases])
@@ -143,3 +144,60 @@ def test_detach_blocks_the_gradient(name, device):
     seeds = [np.ones_like(case.arrays[0])]
     [[gradient]] = evaluate_all(device, [gradient_job(case, seeds)])
     assert_same(gradient, np.zeros((3, 9), np.float32))
+
+
+def curved_cases(name):
+    """Half are enough, since each is tried in float64. A fixed narrower result would spoil that."""
+    return [case for case in TABLE[name] if can_differentiate(case) and case.result is None][::2]
+
+
+def curvature_job(case, weights, u, v):
+    """The second derivative along `u` and `v` of the weighted squares of the case's results."""
+    positions = float_positions(case.arrays)
+
+    def curvature(*tensors):
+        def objective(floats):
+            given = dict(zip(positions, floats, strict=True))
+            results = case.build(*(ops.identity(given.get(i, t)) for i, t in enumerate(tensors)))
+            results = [y for y in as_tuple(results) if y.dtype.is_floating_point]
+            return along([ops.cast(y, abele.float64) ** 2 for y in results], weights)
+
+        def slope(floats):
+            return along(abele.grad(objective)(floats), u)
+
+        return along(abele.grad(slope)([tensors[at] for at in positions]), v)
+
+    def along(tensors, arrays):
+        pairs = zip(tensors, arrays, strict=True)
+        return sum(ops.sum(t * abele.constant(array, abele.float64)) for t, array in pairs)
+
+    return curvature, case.wide_arrays()
+
+
+def second_difference(case, weights, u, v, step):
+    def objective(along_u, along_v):
+        arrays = case.wide_arrays()
+        for at, first, second in zip(float_positions(arrays), u, v, strict=True):
+            arrays[at] = np.asarray(arrays[at] + step * (along_u * first + along_v * second))
+        return sum(map(np.vdot, map(np.square, float_results(case, arrays)), weights))
+
+    corners = objective(1, 1) - objective(1, -1) - objective(-1, 1) + objective(-1, -1)
+    return corners / (2 * step) ** 2
+
+
+@pytest.mark.parametrize("name", [name for name in DIFFERENTIABLE if curved_cases(name)])
+def test_second_derivatives(name):
+    rng, smooth = np.random.default_rng(2), []
+    cases = curved_cases(name)
+    for case in cases:
+        weights = [rng.uniform(-1, 1, y.shape) for y in float_results(case, case.wide_arrays())]
+        floats = [case.arrays[at] for at in float_positions(case.arrays)]
+        u, v = ([rng.uniform(-1, 1, x.shape) for x in floats] for _ in range(2))
+        fine, coarse = (second_difference(case, weights, u, v, step) for step in (1e-4, 2e-4))
+        # If they disagree, a kink lies within the step. Otherwise their errors can cancel.
+        if np.isclose(fine, coarse, rtol=1e-3, atol=1e-3):
+            smooth.append((case, curvature_job(case, weights, u, v), (4 * fine - coarse) / 3))
+    assert len(smooth) >= 0.75 * len(cases)
+    results = evaluate_all("reference", [job for _, job, _ in smooth])
+    for (case, _, expected), [actual] in zip(smooth, results, strict=True):
+        assert_close(actual, expected, {"rtol": 1e-4, "atol": 1e-4}, case)

@@ -48,5 +48,6 @@ struct ArangeOptions {
 /// start, start + step and so on, ending before `stop`.
 ABELE_API Tensor arange(Number start, Number stop, const ArangeOptions& options = {},
                         Location where = {});
+inline Tensor arange(Number stop, Location where = {}) { return arange(0, stop, {}, where); }
 
 }  // namespace abele::ops

@@ -51,6 +51,10 @@ ABELE_API Tensor flip(const Tensor& t, const AxisSelection& axis = {}, Location 
 /// one for each axis. Without an axis, it rolls the flattened tensor.
 ABELE_API Tensor roll(const Tensor& t, const std::vector<std::int64_t>& shift,
                       const AxisSelection& axis = {}, Location where = {});
+inline Tensor roll(const Tensor& t, std::int64_t shift, const AxisSelection& axis = {},
+                   Location where = {}) {
+  return roll(t, std::vector{shift}, axis, where);
+}
 
 /// The widths before and after each axis. A single pair serves all axes.
 using PadWidths = std::vector<std::pair<std::int64_t, std::int64_t>>;
