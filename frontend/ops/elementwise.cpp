@@ -90,7 +90,8 @@ Tensor logical(OpBuilder b, const Operand& lhs, const Operand& rhs) {
 Term scaled_sum(OpBuilder& b, Term x, const Tensor& Y, const ops::ScaledAddOptions& factors) {
   const Term other = b.use(Y);
   refuse_float8(b, other);
-  const Term scaled_x = detail::Factor(b, "a", factors.a).times(widened(x));
+  const Term wide = detail::widened_for(detail::widened_for(x, factors.a), factors.b);
+  const Term scaled_x = detail::Factor(b, "a", factors.a).times(wide);
   const Term scaled_y =
       detail::Factor(b, "b", factors.b).times(b.convert(other, ir::element_of(scaled_x)));
   return b.convert(arithmetic(b, primitive<ir::AddOp>, scaled_x, scaled_y), ir::element_of(x));

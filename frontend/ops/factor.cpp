@@ -1,10 +1,28 @@
 #include "frontend/ops/factor.h"
 
+#include <algorithm>
+#include <cmath>
 #include <variant>
 
 #include "frontend/host_data.h"
+#include "frontend/ops/widened.h"
 
 namespace abele::detail {
+namespace {
+
+bool may_be_fractional(const Operand& factor) {
+  if (const auto* tensor = std::get_if<Tensor>(&factor.value)) {
+    return is_floating_point(tensor->dtype());
+  }
+  const HostArray numbers(array_of(factor), float64);
+  return std::ranges::any_of(numbers.span<double>(), [](double x) { return std::trunc(x) != x; });
+}
+
+}  // namespace
+
+ir::Term widened_for(ir::Term value, const Operand& factor) {
+  return building_for_popxl() && may_be_fractional(factor) ? floating(value) : widened(value);
+}
 
 Factor::Factor(OpBuilder& b, std::string_view name, const Operand& operand) : b_(b), name_(name) {
   const auto require_one_element = [&](DType dtype, const Shape& shape) {
@@ -27,9 +45,7 @@ std::optional<double> Factor::number() const {
 }
 
 ir::Term Factor::scalar_for(mlir::Value like) const {
-  const bool truncates =
-      ir::is_float(ir::element_of(tensor_)) && !ir::is_float(ir::element_of(like));
-  if (truncates && !building_for_popxl()) {
+  if (ir::is_float(ir::element_of(tensor_)) && !ir::is_float(ir::element_of(like))) {
     b_.fail<TypeError>("{0} is {1}, which cannot scale {2}; cast one of them", name_,
                        describe(tensor_), describe(like));
   }

@@ -33,4 +33,8 @@ class Factor {
   mlir::Value tensor_;
 };
 
+/// `value` in the dtype in which to multiply it by `factor`. Under popxl a fraction may scale
+/// integers, and it is the result that is truncated.
+ir::Term widened_for(ir::Term value, const Operand& factor);
+
 }  // namespace abele::detail

@@ -16,7 +16,7 @@ using detail::floating;
 using detail::OpBuilder;
 using detail::typed_as;
 using detail::use_real;
-using detail::widened;
+using detail::widened_for;
 using ir::Term;
 
 /// `tensor`, which must have the shape of `type`, in the dtype of `type`.
@@ -43,14 +43,14 @@ Term raised(Term x, Power power) { return power == Power::second ? x * x : x; }
 
 Tensor accumulate(OpBuilder b, const Tensor& t, const Tensor& X, Power power, const Operand& f) {
   const Term target = b.use(t, Accepts::numbers);
-  const Term total = widened(target);
+  const Term total = widened_for(target, f);
   const Term term = raised(use_like(b, "X", X, total), power);
   return overwrite(b, target, total + Factor(b, "f", f).times(term));
 }
 
 Tensor average(OpBuilder b, const Tensor& t, const Tensor& X, Power power, const Operand& f) {
   const Term target = b.use(t, Accepts::numbers);
-  const Term mean = widened(target);
+  const Term mean = widened_for(target, f);
   const Term term = raised(use_like(b, "X", X, mean), power);
   const Factor decay(b, "f", f);
   const Term kept = decay.times(mean);
@@ -126,7 +126,7 @@ Tensor accumulate_square_(const Tensor& t, const Tensor& X, const Operand& f, Lo
 Tensor accumulate_mean_(const Tensor& t, const Tensor& X, const Operand& step, Location where) {
   OpBuilder b("accumulate_mean_", where);
   const Term target = b.use(t, Accepts::numbers);
-  const Term mean = widened(target);
+  const Term mean = widened_for(target, step);
   const Term count = Factor(b, "step", step).filling(mean);
   const Term earlier = count * mean;
   const Term total = earlier + use_like(b, "X", X, mean);
@@ -147,8 +147,8 @@ Tensor accumulator_scale_(const Tensor& t, const Operand& f, Location where) {
   OpBuilder b("accumulator_scale_", where);
   const Term target = b.use(t, Accepts::numbers);
   const Factor factor(b, "f", f);
-  return overwrite(
-      b, target, factor.number() == 0 ? b.constant_like(target, 0) : factor.times(widened(target)));
+  if (factor.number() == 0) return b.finish_in_place(target, b.constant_like(target, 0));
+  return overwrite(b, target, factor.times(widened_for(target, f)));
 }
 
 Tensor accumulator_zero_(const Tensor& t, Location where) {
@@ -163,7 +163,7 @@ Tensor sparse_accumulate_(const Tensor& t, const Tensor& X, const Tensor& indice
   const Term target = b.use(t, Accepts::numbers);
   const std::int64_t axis = b.resolve_axis(target, options.axis);
   const Term given = b.use(indices, Accepts::integers);
-  const Term total = widened(target);
+  const Term total = widened_for(target, options.f);
   const Term terms =
       use_as(b, "X", X, detail::arrays::with_axis_replaced(b, total, axis, ir::shape_of(given)));
   const Term scaled = Factor(b, "f", options.f).times(terms);

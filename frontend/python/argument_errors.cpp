@@ -34,13 +34,14 @@ void reword(PyObject* self, PyObject* const* args, std::size_t count, py::handle
   if (message.is_none()) {
     error.restore();
   } else {
-    py::set_error(PyExc_TypeError, message);
+    py::set_error(error.type(), message);
   }
 }
 
 PyObject* enter(PyObject* self, PyObject* const* args, std::size_t count, PyObject* keywords) {
   PyObject* result = original_entry(self, args, count, keywords);
-  if (result == nullptr && PyErr_ExceptionMatches(PyExc_TypeError) != 0) {
+  if (result == nullptr && (PyErr_ExceptionMatches(PyExc_TypeError) != 0 ||
+                            PyErr_ExceptionMatches(PyExc_ValueError) != 0)) {
     try {
       reword(self, args, PyVectorcall_NARGS(count), keywords);
     } catch (py::error_already_set& error) {

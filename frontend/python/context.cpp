@@ -65,9 +65,6 @@ void bind_placement(py::module_& core) {
           [](const Tensor& t) { return placement("tile_set", t).io_tiles ? "io" : "compute"; },
           "'io' if made in `popxl.io_tiles`, else 'compute'. Variables and constants have none.")
       .def_property_readonly(
-          "scope", [](const Tensor& t) { return t.graph().is_program() ? "" : t.graph().name(); },
-          "The name of its subgraph, or '' in a program.")
-      .def_property_readonly(
           "meta_shape", [](const Tensor&) { return py::tuple(); },
           "The shape of the whole, for a shard. No tensor is one, so it is `()`.")
       .def_property_readonly(

@@ -17,11 +17,12 @@ DType required(std::string_view op, std::optional<DType> dtype) {
 }  // namespace
 
 void bind_float8(py::module_& ops) {
-  ops.def("pow2scale_cast_to_fp8", located(ops::pow2scale_cast_to_fp8), "t"_a, "log2_scale"_a,
-          "data_type"_a, "saturate"_a = false,
-          "`t * 2**log2_scale`, rounded to a float8 dtype. The gradient passes straight through.\n\n"
-          "`log2_scale` is an int32 tensor of rank 0, in [-32, 32). An overflow gives NaN, or\n"
-          "infinity in float8_e5m2; with `saturate`, a finite number gives the largest value.");
+  ops.def(
+      "pow2scale_cast_to_fp8", located(ops::pow2scale_cast_to_fp8), "t"_a, "log2_scale"_a,
+      "data_type"_a, "saturate"_a = false,
+      "`t * 2**log2_scale`, rounded to a float8 dtype. The gradient passes straight through.\n\n"
+      "`log2_scale` is an int32 tensor of rank 0, in [-32, 32). An overflow gives NaN, or\n"
+      "infinity in float8_e5m2; with `saturate`, a finite number gives the largest value.");
   ops.def("pow2scale_cast_from_fp8", located(ops::pow2scale_cast_from_fp8), "t"_a, "log2_scale"_a,
           "data_type"_a, "`t * 2**log2_scale` for a float8 tensor, as float16 or float32.");
   ops.def("matmul_pow2scaled", located(ops::matmul_pow2scaled), "lhs"_a, "rhs"_a, "log2_scale"_a,

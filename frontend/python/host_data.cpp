@@ -58,15 +58,10 @@ bool is_host_data(py::handle data) {
 py::array new_array(std::string_view op, py::handle data) {
   if (py::isinstance<Tensor>(data)) fail<TypeError>(op, "expected host data, not a Tensor");
   try {
-    try {
     return py::module_::import("numpy").attr("asarray")(data);
   } catch (const py::error_already_set& error) {
     if (!error.matches(PyExc_ValueError)) throw;
-    fail<ValueError>(op, std::string(py::str(error.value())));
-  }
-  } catch (const py::error_already_set& error) {
-    if (!error.matches(PyExc_ValueError)) throw;
-    fail<TypeError>(
+    fail<ValueError>(
         op, "the " + type_name(data) + " is no array: " + std::string(py::str(error.value())));
   }
 }

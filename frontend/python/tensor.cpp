@@ -106,10 +106,20 @@ void deny_being_a_sequence(py::handle type) {
   reinterpret_cast<PyTypeObject*>(type.ptr())->tp_as_sequence->sq_item = nullptr;
 }
 
+/// What Tensor and each of its subclasses must be given anew.
+template <typename Class>
+void restrict_use(Class type) {
+  type.def(py::init([](const py::args&, const py::kwargs&) -> typename Class::type* {
+    fail<RuntimeError>("Tensor", "tensors come from ops, `variable`, `constant` and `graph_input`");
+  }));
+  deny_being_a_sequence(type);
+}
+
 void bind_properties(TensorClass& tensor) {
   tensor.def_property_readonly("name", &Tensor::name, "Its name scopes and name, joined by '/'.")
       .def_property_readonly("id", &Tensor::id, "Its name, made unique in the Ir.")
-      .def_property_readonly("scope", &Tensor::scope, "The name of its subgraph, if it is in one.")
+      .def_property_readonly("scope", &Tensor::scope,
+                             "The name of its subgraph, or '' in a program.")
       .def_property_readonly("dtype", &Tensor::dtype)
       .def_property_readonly("shape", tupled(&Tensor::shape))
       .def_property_readonly("spec", [](const Tensor& t) { return spec_to_python(t.spec()); })
@@ -221,19 +231,17 @@ void bind_data_tensor(py::module_& core, const char* op,
 
 void bind_tensor(py::module_& core) {
   TensorClass tensor = declared<Tensor>();
-  tensor.def(py::init([](const py::args&, const py::kwargs&) -> Tensor* {
-    fail<RuntimeError>("Tensor", "tensors come from ops, `variable`, `constant` and `graph_input`");
-  }));
+
   bind_properties(tensor);
   bind_shorthands(tensor);
   bind_operators(tensor);
   bind_indexing(tensor);
 
-  deny_being_a_sequence(tensor);
-  deny_being_a_sequence(declare<InternedClass<Variable, Tensor>>(
-      core, "Variable", "State that lasts from run to run."));
-  deny_being_a_sequence(declare<InternedClass<Constant, Tensor>>(
-      core, "Constant", "Data that is part of the program."));
+  restrict_use(tensor);
+  restrict_use(declare<InternedClass<Variable, Tensor>>(core, "Variable",
+                                                        "State that lasts from run to run."));
+  restrict_use(declare<InternedClass<Constant, Tensor>>(core, "Constant",
+                                                        "Data that is part of the program."));
   bind_data_tensor(core, "variable", &variable, &variable,
                    "State that starts as a copy of `data`. Make it in a top-level graph.\n\n"
                    "An `np.memmap` is not copied: each download fills it and flushes it.\n"

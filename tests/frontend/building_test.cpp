@@ -119,7 +119,7 @@ TEST_F(Building, BadArgumentsLeaveNoTrace) {
                            [&] { x.transpose(Axes{1, -1}); });
   expect_error<ValueError>("reshape: float32[2,1] has 2 elements, which do not fill shape [3,-1]",
                            [&] { x.reshape({3, -1}); });
-  expect_error<ValueError>("broadcast_to: float32[2,1] does not broadcast to [2]",
+  expect_error<ValueError>("broadcast_to: t is float32[2,1], which does not broadcast to [2]",
                            [&] { ops::broadcast_to(x, {2}); });
   expect_error<ValueError>(
       "nll_loss: the labels are int32[3], but must have the shape of float32[2,1] less its last "

@@ -152,8 +152,20 @@ INTEGERS = np.int32([[[1, 4, 9, 17]]])
         (lambda t: ops.average_pool(t, [2]), lambda x: references.average_pool(x, [2])),
         (lambda t: ops.conv(t, t), lambda x: references.conv(x, x)),
         (lambda t: var_updates.adam_updater(t * 3, t), lambda x: 3 * x / (np.sqrt(x) + 1e-7)),
-        (lambda t: ops.scaled_add(t, t, 2.5, abele.constant(1.5)), lambda x: 3 * x),
-        (lambda t: var_updates.accumulator_scale_(t, 2.5), lambda x: 2 * x),
+        (lambda t: ops.scaled_add(t, t, 2.5, abele.constant(1.5)), lambda x: 4 * x),
+        (lambda t: ops.scaled_add_(t, t, b=0.5), lambda x: 1.5 * x),
+        (lambda t: var_updates.accumulator_scale_(t, 2.5), lambda x: 2.5 * x),
+        (lambda t: var_updates.accumulate_(t, t, 0.5), lambda x: 1.5 * x),
+        (lambda t: var_updates.accumulate_mean_(t, t * 4, 0.5), lambda x: 3 * x),
+        (lambda t: var_updates.accumulate_moving_average_(t, t * 2, 0.75), lambda x: 1.25 * x),
+        (
+            lambda t: var_updates.accumulate_moving_average_(t, t * 2, abele.constant(0.75)),
+            lambda x: 1.25 * x,
+        ),
+        (
+            lambda t: var_updates.sparse_accumulate_(t, t, abele.constant([0]), f=0.5),
+            lambda x: 1.5 * x,
+        ),
         (lambda t: t @ [1.5, 0.5, 0.5, 2.5], lambda x: x @ [1, 0, 0, 2]),
     ],
 )

@@ -14,7 +14,7 @@ _SHORTER = {
 }
 
 
-def reword(error: TypeError, function: str, given: str) -> str | None:
+def reword(error: TypeError | ValueError, function: str, given: str) -> str | None:
     """Return a message for arguments of the types `given`, or None if `error` is another's."""
     # What converts an argument to an operand does not know whose it is.
     if str(error).startswith("operand: "):

@@ -93,7 +93,7 @@ def _declare_inputs(parameter: inspect.Parameter, argument: Any, namespace: dict
 
     def declare(like: Tensor | TensorSpec, name: str) -> Tensor:
         by_ref = _mentions_by_ref(parameter.annotation, namespace)
-        return graph_input(like.shape, like.dtype, name, by_ref)
+        return graph_input(like.shape, like.dtype, name, by_ref, like.meta_shape)
 
     if isinstance(argument, Tensor | TensorSpec):
         return declare(argument, parameter.name)

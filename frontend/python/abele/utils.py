@@ -40,6 +40,9 @@ def to_numpy(
         return x
 
     array = _as_array(x)
+    if array.dtype.kind in "OSU":
+        problem = f"expected numbers, not {type(x).__name__} of dtype {array.dtype}"
+        raise ValueError(_at_caller(f"to_numpy: {problem}"))
     given = dtypes.dtype.as_dtype(array)
     if dtype is not None and dtype is not given:
         if to_float8 and given in (dtypes.float16, dtypes.float32, dtypes.float64):

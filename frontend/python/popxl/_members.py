@@ -4,7 +4,7 @@ from abele import Constant, Tensor, Variable, dtype
 from popxl.ops import ipu_copy
 
 
-def _copy_data_to_ipu(self: Tensor, dst: int, src: int) -> Tensor:
+def _copy_data_to_ipu(self: Tensor, dst: int, src: int | None = None) -> Tensor:
     """Return a copy on the IPU `dst`."""
     return ipu_copy(self, dst, src)
 

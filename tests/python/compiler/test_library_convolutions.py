@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from compiler.compiling import Compiled, whole_numbers
 
 import abele
 from abele import ops
+from compiler.compiling import Compiled, whole_numbers
 from streaming import assert_same
 
 # The shapes of x and w, then the stride, padding, dilation and groups.

@@ -79,7 +79,7 @@ SIGNATURES = {
         "Graph.remove_op_created_hook": "handle",
         "Tensor.strides": "shape=None",
         "Tensor.copy_to_ipu": "destination, source=None",
-        "Variable.copy_to_ipu Constant.copy_to_ipu": "dst, src",
+        "Variable.copy_to_ipu Constant.copy_to_ipu": "dst, src=None",
         "name_scope": "name",
         "ipu": "ipu",
         "in_sequence": "mode=True",

@@ -174,7 +174,18 @@ def test_placement_is_recorded(ir):
     with pytest.raises(ValueError, match="a and c are on different IPUs"):
         check_tensor_ipu_and_tile_set(a=a, c=c)
     with pytest.raises(ValueError, match="not in"):
-        check_in_graph(ir.create_empty_graph(), a=a)
+        check_in_graph(graph=ir.create_empty_graph(), a=a)
+
+
+@pytest.mark.parametrize("kind", [popxl.Tensor, popxl.tensor.Variable, popxl.tensor.Constant])
+def test_tensors_have_no_constructor(kind):
+    with pytest.raises(RuntimeError, match="tensors come from ops"):
+        kind()
+
+
+def test_a_meta_shape_is_never_dropped(ir):
+    with pytest.raises(ValueError, match="meta_shape"):
+        ir.create_graph(lambda x: x, popxl.TensorSpec((1,), popxl.float32, (2,)))
 
 
 def test_an_ir_lasts_while_its_main_graph_is_entered():

@@ -326,14 +326,14 @@ def random_normal(
     shape: Integers,
     mean: float = 0.0,
     std: float = 1.0,
-    dtype: dtypes.dtype = dtypes.float32,
+    dtype: dtypes.dtype = dtypes.float32,  # noqa: PYI011
 ) -> Tensor: ...
 def random_uniform(
     seed_tensor: Tensor,
     shape: Integers,
     low: float = 0.0,
     high: float = 1.0,
-    dtype: dtypes.dtype = dtypes.float32,
+    dtype: dtypes.dtype = dtypes.float32,  # noqa: PYI011
 ) -> Tensor: ...
 def relu(t: Tensor) -> Tensor: ...
 def relu_(t: Tensor) -> Tensor: ...

@@ -1,6 +1,7 @@
 """The normalisations that span more axes in PopXL than in Abele."""
 
 import math
+from typing import SupportsIndex
 
 from abele import Tensor, ops
 from abele._core import _at_caller
@@ -9,8 +10,9 @@ from popxl.ops.utils import handle_negative_axis
 
 def softmax(t: Tensor, axis: int) -> Tensor:
     """Normalise jointly over all axes from `axis` on."""
-    if not isinstance(t, Tensor):
-        raise TypeError(_at_caller(f"softmax: expected a Tensor, not {type(t).__name__}"))
+    if not isinstance(t, Tensor) or not isinstance(axis, SupportsIndex):
+        given = f"{type(t).__name__} and {type(axis).__name__}"
+        raise TypeError(_at_caller(f"softmax: expected a Tensor and an axis, not {given}"))
     first = handle_negative_axis(t, axis)
     # Abele's op also refuses an axis that is out of range.
     if not 0 <= first < t.rank - 1 or t.nelms == 0:

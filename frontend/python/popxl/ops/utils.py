@@ -6,7 +6,7 @@ from abele import Constant, Graph, Tensor, Variable, dtypes, ops
 from abele._core import _at_caller
 
 
-def check_in_graph(graph: Graph, /, **tensors: Tensor) -> None:
+def check_in_graph(graph: Graph, **tensors: Tensor) -> None:
     """Raise ValueError if a tensor is not in `graph`."""
     for name, tensor in tensors.items():
         if not isinstance(tensor, Tensor):
