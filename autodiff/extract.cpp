@@ -56,6 +56,15 @@ class Supplier {
   llvm::SmallVector<mlir::Value> saved_;
 };
 
+/// The user may go on to write an output in place, which must then change no other tensor.
+void separate_outputs(ir::GraphOp graph) {
+  ir::Builder b(graph.getLoc(), graph.getReturn());
+  llvm::DenseSet<mlir::Value> taken(llvm::from_range, graph.getArguments());
+  for (mlir::OpOperand& output : graph.getReturn()->getOpOperands()) {
+    if (!taken.insert(output.get()).second) output.set(b.make<ir::CopyOp>(output.get()));
+  }
+}
+
 }  // namespace
 
 GradientGraph extract(const Request& request, const ir::FunctionalGraph& forward,
@@ -69,6 +78,7 @@ GradientGraph extract(const Request& request, const ir::FunctionalGraph& forward
       .graph = outline(forward.graph.get().getBlock(), inputs, backward.gradients, liveness,
                        [&](ir::GraphOp part) { editor.adopt_part(request.graph, part); }),
       .required = request.required};
+  separate_outputs(gradient.graph);
   if (request.graph->hasAttr(kRecomputedAttr)) {
     gradient.graph->setAttr(ir::kOutOfLineAttr, mlir::UnitAttr::get(gradient.graph.getContext()));
   }

@@ -17,7 +17,8 @@ bool is_zero(mlir::Value value) {
 void GradientSums::add(mlir::Value value, mlir::Value gradient) {
   if (!gradient || !ir::is_float(ir::element_of(value))) return;
   mlir::Value& sum = sums_[value];
-  sum = sum ? plus(sum, gradient) : b_.convert(gradient, gradient_element(value));
+  sum = sum ? plus(b_.convert(sum, accumulator_element(value)), gradient)
+            : b_.convert(gradient, gradient_element(value));
 }
 
 mlir::Value GradientSums::read(mlir::Value value, mlir::Type element) {

@@ -12,7 +12,7 @@ class GradientSums {
 
   /// `gradient`, of any float type, may be null.
   void add(mlir::Value value, mlir::Value gradient);
-  /// Makes `sum` all that has been gathered. Further terms are added in its type.
+  /// Makes `sum` all that has been gathered.
   void reset(mlir::Value value, mlir::Value sum) { sums_[value] = sum; }
 
   /// The sum in the type in which it is kept, or null.
@@ -32,7 +32,7 @@ class GradientSums {
 /// passes straight through a cast must not be rounded to two or three bits.
 mlir::Type gradient_element(mlir::Value value);
 
-/// The element type in which the gradient is summed over the trips of a loop.
+/// The element type in which a gradient is summed, over uses and over the trips of a loop.
 mlir::Type accumulator_element(mlir::Value value);
 
 }  // namespace abele::autodiff

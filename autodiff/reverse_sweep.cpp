@@ -177,8 +177,7 @@ class Sweep {
   void pass_through_if(ir::IfOp op) {
     const Values captures = active_captures(op);
     const auto types = llvm::map_to_vector(captures, [&](mlir::Value value) -> mlir::Type {
-      const mlir::Value sum = sums_.find(value);
-      return sum ? ir::type_of(sum) : ir::type_of(value).clone(gradient_element(value));
+      return ir::type_of(value).clone(accumulator_element(value));
     });
     auto backward = ir::IfOp::create(b_, types, op.getCondition());
     for (const auto [branch, forward] : llvm::zip_equal(backward->getRegions(), op->getRegions())) {

@@ -37,7 +37,10 @@ struct Standardised {
 Standardised standardised(Term value, AxisList axes, double epsilon) {
   const Term mean = mean_of(value, axes);
   // The mean square less the squared mean would cancel where the mean is large.
-  const Term deviation = centred(value, mean, axes);
+  const Term rough = centred(value, mean, axes);
+  // That leaves the mean's rounding error, which a nearly constant row would magnify to order 1.
+  const Term error = value.builder().make<ir::DetachOp>(mean_of(rough, axes));
+  const Term deviation = centred(rough, error, axes);
   const Term variance = mean_of(deviation * deviation, axes);
   return {over_deviation(deviation, variance, epsilon, axes), mean, variance};
 }

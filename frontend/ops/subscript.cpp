@@ -39,8 +39,14 @@ std::optional<Term> mask_in(OpBuilder& b, const Key& key, mlir::Value value) {
       (data == nullptr || data->dtype() != bool_)) {
     return std::nullopt;
   }
-  return stretched(b, "the mask", b.convert(use_array(b, key.front()), b.getI1Type()),
-                   ir::shape_of(value));
+  const Term mask = b.convert(use_array(b, key.front()), b.getI1Type());
+  // PopXL matches such a mask with the last axes, and NumPy with the first.
+  if (ir::rank_of(mask) > 0 && ir::rank_of(mask) < ir::rank_of(value) &&
+      !detail::building_for_popxl()) {
+    b.fail<IndexError>("the mask is {0}, but needs an axis for each of {1}; add axes of size 1",
+                       describe(mask), describe(value));
+  }
+  return stretched(b, "the mask", mask, ir::shape_of(value));
 }
 
 /// What a key selects. First comes a box. If there are index arrays, the axes that they index are

@@ -22,7 +22,8 @@ void bind_grad_graph_info(py::module_& transforms) {
   declare<py::class_<ExpectedConnection>>(transforms, "ExpectedConnection",
                                           "What an input or output of a gradient graph stands for.")
       .def(py::init<ExpectedConnectionType, Tensor>(), "connection_type"_a, "fwd_tensor"_a)
-      .def_readonly("connection_type", &ExpectedConnection::connection_type)
+      .def_readonly("connection_type", &ExpectedConnection::connection_type,
+                    "Whether it is the value of `fwd_tensor` or its gradient.")
       .def_readonly("fwd_tensor", &ExpectedConnection::fwd_tensor,
                     "An input or output of the forward graph.");
 
@@ -36,11 +37,12 @@ void bind_grad_graph_info(py::module_& transforms) {
                             "A gradient graph, and how it connects to its forward graph.")
       .def(py::init<Graph, Graph, Connections, Connections>(), "graph"_a, "forward_graph"_a,
            "expected_inputs"_a, "expected_outputs"_a)
-      .def_readonly("graph", &Info::graph)
-      .def_readonly("forward_graph", &Info::forward_graph)
+      .def_readonly("graph", &Info::graph, "The gradient graph.")
+      .def_readonly("forward_graph", &Info::forward_graph, "The graph that was differentiated.")
       .def_property_readonly("expected_inputs", copied(&Info::expected_inputs),
                              "The gradients provided, then the forward values needed.")
-      .def_property_readonly("expected_outputs", copied(&Info::expected_outputs))
+      .def_property_readonly("expected_outputs", copied(&Info::expected_outputs),
+                             "The gradient that each output of `graph` is.")
       .def_property_readonly("inputs", tupled(&Info::inputs),
                              "The forward tensors of `expected_inputs`.")
       .def_property_readonly("outputs", tupled(&Info::outputs),

@@ -31,7 +31,7 @@ void bind_call_site_info(py::module_& ops) {
   def_index("parent_to_graph_input_index", &Info::parent_to_graph_input_index);
   def_index("graph_to_parent_output_index", &Info::graph_to_parent_output_index);
   def_index("parent_to_graph_output_index", &Info::parent_to_graph_output_index);
-  info.def_property_readonly("called_graph", &Info::called_graph)
+  info.def_property_readonly("called_graph", &Info::called_graph, "The graph that it runs.")
       .def_property_readonly("inputs", tupled(&Info::inputs), "The tensors that were passed.")
       .def_property_readonly("outputs", tupled(&Info::outputs), "The results, in the caller.")
       .def("parent_input", located(&Info::parent_input), "idx"_a, "One of `inputs`.")

@@ -62,10 +62,14 @@ auto with_complex(bool (*property)(DType), bool value) {
 void bind_dtypes(py::module_& dtypes) {
   declare<InternedClass<DType>>(dtypes, "dtype", "An element type. There is one object for each.")
       .def_property_readonly("name", &name_in_python, "Its name, such as 'float32'.")
-      .def_property_readonly("is_int", with_complex(is_int, false))
-      .def_property_readonly("is_floating_point", with_complex(is_floating_point, false))
-      .def_property_readonly("is_signed", with_complex(is_signed, true))
-      .def_property_readonly("is_complex", &is_complex)
+      .def_property_readonly("is_int", with_complex(is_int, false),
+                             "Whether it is an integer type, which bool is not.")
+      .def_property_readonly("is_floating_point", with_complex(is_floating_point, false),
+                             "Whether it is a real float of any width.")
+      .def_property_readonly("is_signed", with_complex(is_signed, true),
+                             "Whether it has negative values.")
+      .def_property_readonly("is_complex", &is_complex,
+                             "Whether it is complex, and so only a name.")
       .def("as_numpy", &as_numpy,
            "The same type in NumPy.\n\n"
            "float8_143 and float8_152 are structured dtypes with one byte field. bfloat16 and the\n"

@@ -21,9 +21,12 @@ void bind_stream(py::module_& core, const char* name, const char* doc) {
   declare<InternedClass<StreamType>>(core, name, doc, py::dynamic_attr())
       .def_property_readonly("name", &Stream::name, "Unique in the Ir.")
       .def_property_readonly("tensor_id", &Stream::name, "The same as `name`.")
-      .def_property_readonly("dtype", &Stream::dtype)
-      .def_property_readonly("shape", [](const StreamType& s) { return to_tuple(s.shape()); })
-      .def_property_readonly("spec", [](const StreamType& s) { return spec_to_python(s.spec()); })
+      .def_property_readonly("dtype", &Stream::dtype, "The type of the elements that it carries.")
+      .def_property_readonly(
+          "shape", [](const StreamType& s) { return to_tuple(s.shape()); }, "That of one transfer.")
+      .def_property_readonly(
+          "spec", [](const StreamType& s) { return spec_to_python(s.spec()); },
+          "Its shape and dtype, as a TensorSpec.")
       .def("__repr__", [name](const StreamType& s) {
         return std::string(name) + "[" + s.name() + " " + to_string(s.dtype(), s.shape()) + "]";
       });
@@ -84,16 +87,23 @@ void bind_graph_class() {
       .def_property_readonly("name", &Graph::name,
                              "'main', a program's name, or that of a subgraph.")
       .def_property_readonly("id", &Graph::id, "The same as `name`.")
-      .def_property_readonly("ir", &Graph::ir)
-      .def_property_readonly("main_graph", &Graph::main_graph)
+      .def_property_readonly("ir", &Graph::ir, "The Ir that it belongs to.")
+      .def_property_readonly("main_graph", &Graph::main_graph, "That of its Ir.")
       .def_property_readonly("is_program", &Graph::is_program, "Whether a Session can run it.")
-      .def_property_readonly("inputs", tupled(&Graph::inputs))
-      .def_property_readonly("inputs_by_name", &inputs_by_name)
-      .def_property_readonly("outputs", tupled(&Graph::outputs))
-      .def_property_readonly("tensors", tupled(&Graph::tensors))
-      .def_property_readonly("variables", tupled(&Graph::variables))
-      .def_property_readonly("constants", tupled(&Graph::constants))
-      .def_property_readonly("called_graphs", tupled(&Graph::called_graphs))
+      .def_property_readonly("inputs", tupled(&Graph::inputs),
+                             "In the order in which a call passes them.")
+      .def_property_readonly("inputs_by_name", &inputs_by_name,
+                             "A dict from each input's name to the input.")
+      .def_property_readonly("outputs", tupled(&Graph::outputs),
+                             "In order, with those that autodiff appended.")
+      .def_property_readonly("tensors", tupled(&Graph::tensors),
+                             "All of its tensors, in order of creation.")
+      .def_property_readonly("variables", tupled(&Graph::variables),
+                             "The variables that were made in it.")
+      .def_property_readonly("constants", tupled(&Graph::constants),
+                             "The constants that were made in it.")
+      .def_property_readonly("called_graphs", tupled(&Graph::called_graphs),
+                             "The graphs that its own ops call, repeat or branch to.")
       .def_property_readonly("ops", &ops_of,
                              "In order of creation. Variables and constants are not ops.")
       .def("register_op_created_hook", &register_hook, "fn"_a,

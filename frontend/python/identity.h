@@ -47,8 +47,7 @@ template <typename T, typename... Bases>
 using InternedClass = pybind11::class_<T, Bases..., std::unique_ptr<T, Forget<T>>>;
 
 /// Refuses what pybind11 would pass on as a null pointer or as raw memory: None, and an object
-/// whose
-/// `__init__` has not run, as when a subclass uses itself too early.
+/// whose `__init__` has not run, as when a subclass uses itself too early.
 template <typename T>
 struct CheckedCaster : pybind11::detail::type_caster_base<T> {
   bool load(pybind11::handle source, bool convert) {
@@ -56,7 +55,7 @@ struct CheckedCaster : pybind11::detail::type_caster_base<T> {
       return false;
     }
     auto* instance = reinterpret_cast<pybind11::detail::instance*>(source.ptr());
-    if (!instance->get_value_and_holder().holder_constructed()) {
+    if (instance->owned && !instance->get_value_and_holder().holder_constructed()) {
       throw TypeError(at_caller("the object was used before its base class's __init__ ran"));
     }
     return true;
@@ -107,6 +106,12 @@ struct type_caster<abele::HostToDeviceStream>
 template <>
 struct type_caster<abele::DeviceToHostStream>
     : abele::python::InterningCaster<abele::DeviceToHostStream> {};
+
+template <>
+struct type_caster<abele::IrOptions> : abele::python::CheckedCaster<abele::IrOptions> {};
+template <>
+struct type_caster<abele::transforms::ExpectedConnection>
+    : abele::python::CheckedCaster<abele::transforms::ExpectedConnection> {};
 
 template <>
 struct type_caster<abele::CallSiteInfo>

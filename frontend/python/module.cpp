@@ -2,6 +2,7 @@
 
 #include "abele/error.h"
 #include "abele/ops/call.h"
+#include "abele/session.h"
 #include "frontend/python/binding.h"
 #include "frontend/python/dlpack.h"
 #include "frontend/python/function_transforms.h"
@@ -9,17 +10,9 @@
 namespace abele::python {
 namespace {
 
-bool ends_with_location(std::string_view message) {
-  if (!message.ends_with(')')) return false;
-  message.remove_suffix(1);
-  return message.substr(0, message.find_last_not_of("0123456789") + 1).ends_with(':');
-}
-
 /// Messages quote users' names and paths, which need not be valid UTF-8.
 void raise(py::handle type, const Error& error) {
-  // A Session's methods take no location, since finding it would slow every step.
-  const std::string text =
-      ends_with_location(error.what()) ? error.what() : at_caller(error.what());
+  const std::string text = detail::with_location(error.what(), caller());
   const auto message = py::reinterpret_steal<py::object>(
       PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
   if (message) py::set_error(type, message);

@@ -1,5 +1,6 @@
 #include "abele/session.h"
 
+#include <cstring>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -18,6 +19,9 @@
 namespace abele::python {
 namespace {
 
+/// Finding the caller's line would slow every step, so an error gets it on its way into Python.
+const Location kLater("", 0);
+
 /// A Session with the guards of the `with` blocks that it is in.
 class ScopedSession : public Session {
  public:
@@ -30,7 +34,7 @@ class ScopedSession : public Session {
   }
 
   void enter_block() {
-    scopes_.push_back(without_gil([&] { return std::make_unique<SessionScope>(*this); }));
+    scopes_.push_back(without_gil([&] { return std::make_unique<SessionScope>(*this, kLater); }));
   }
 
   void exit_block(bool failed) {
@@ -44,21 +48,24 @@ class ScopedSession : public Session {
   std::vector<std::unique_ptr<SessionScope>> scopes_;
 };
 
+/// A Step with the arrays that it points into.
+struct BoundStep {
+  std::vector<py::array> arrays;
+  Step step;
+};
+
 }  // namespace
 }  // namespace abele::python
 
 template <>
 struct pybind11::detail::type_caster<abele::python::ScopedSession>
     : abele::python::CheckedCaster<abele::python::ScopedSession> {};
+template <>
+struct pybind11::detail::type_caster<abele::python::BoundStep>
+    : abele::python::CheckedCaster<abele::python::BoundStep> {};
 
 namespace abele::python {
 namespace {
-
-/// A Step with the arrays that it points into.
-struct BoundStep {
-  std::vector<py::array> arrays;
-  Step step;
-};
 
 ProgramRef program_ref(std::string_view op, py::handle program) {
   if (program.is_none()) return {};
@@ -106,7 +113,7 @@ std::unique_ptr<ScopedSession> create(const Ir& ir, const std::string& device,
                                       bool weights_to_host_on_exit) {
   const SessionOptions options{device, threads,    cache_dir,
                                target, allow_tf32, weights_to_host_on_exit};
-  return std::make_unique<ScopedSession>(without_gil([&] { return Session(ir, options); }));
+  return std::make_unique<ScopedSession>(without_gil([&] { return Session(ir, options, kLater); }));
 }
 
 py::dict run(const ScopedSession& session, const py::object& inputs, bool /*downcast_inputs*/,
@@ -115,7 +122,7 @@ py::dict run(const ScopedSession& session, const py::object& inputs, bool /*down
   ProgramRef ref = program_ref("run", program);
   Outputs outputs({});
   run_interruptibly([&](StopCondition stop) {
-    outputs = session.run(views, {.program = std::move(ref), .stop = std::move(stop)});
+    outputs = session.run(views, {.program = std::move(ref), .stop = std::move(stop)}, kLater);
   });
   return outputs_to_python(std::move(outputs));
 }
@@ -129,7 +136,7 @@ void run_with_outputs(const ScopedSession& session, const py::object& inputs,
   ProgramRef ref = program_ref(kOp, program);
   run_interruptibly([&](StopCondition stop) {
     session.run_with_outputs(sources, destinations,
-                             {.program = std::move(ref), .stop = std::move(stop)});
+                             {.program = std::move(ref), .stop = std::move(stop)}, kLater);
   });
 }
 
@@ -143,19 +150,26 @@ BoundStep bind(const ScopedSession& session, const py::object& inputs, const py:
   const OutputViews destinations = output_views(kOp, outputs, kept);
   const ProgramRef ref = program_ref(kOp, program);
   return {.arrays = std::move(kept),
-          .step = without_gil([&] { return session.bind(sources, destinations, ref); })};
+          .step = without_gil([&] { return session.bind(sources, destinations, ref, kLater); })};
 }
 
 py::object value_to_python(const Tensor& tensor, HostArray value) {
-  const py::object memmap = memmap_of(tensor);
-  return memmap ? memmap : py::object(to_numpy(std::move(value)));
+  if (const py::object memmap = memmap_of(tensor)) {
+    // A read-only file cannot follow the runs that write its variable.
+    const auto file = py::reinterpret_borrow<py::array>(memmap);
+    const bool is_stale = !file.writeable() && value.size() != 0 &&
+                          std::memcmp(file.data(), value.data(), value.byte_size()) != 0;
+    if (!is_stale) return memmap;
+  }
+  return to_numpy(std::move(value));
 }
 
 py::dict get_tensors_data(const ScopedSession& session, const py::iterable& tensors) {
   std::vector<Tensor> wanted;
   for (const py::handle t : tensors)
     wanted.push_back(expect<Tensor>("get_tensors_data", "a Tensor", t));
-  TensorMap<HostArray> values = without_gil([&] { return session.get_tensors_data(wanted); });
+  TensorMap<HostArray> values =
+      without_gil([&] { return session.get_tensors_data(wanted, kLater); });
   py::dict arrays;
   for (const Tensor& tensor : wanted) {
     if (auto entry = values.extract(tensor)) {
@@ -172,7 +186,8 @@ void write_variables_data(const ScopedSession& session, const py::object& tensor
   for (const auto [key, data] : entries_of(kOp, tensors)) {
     const auto variable = expect<Tensor>(kOp, "a Variable", key);
     if (const std::optional<Number> number = plain_number(data)) {
-      writes.emplace_back(variable, converted.emplace_back(session.array_for(variable, *number)));
+      writes.emplace_back(variable,
+                          converted.emplace_back(session.array_for(variable, *number, kLater)));
       continue;
     }
     // Lists, and much of NumPy, give 64 bits unasked, which `variable` would have narrowed too.
@@ -182,7 +197,7 @@ void write_variables_data(const ScopedSession& session, const py::object& tensor
     writes.emplace_back(variable,
                         narrows ? HostView(converted.emplace_back(view, variable.dtype())) : view);
   }
-  without_gil([&] { session.write_variables_data(writes); });
+  without_gil([&] { session.write_variables_data(writes, kLater); });
 }
 
 void write_variable_data(const ScopedSession& session, const Tensor& tensor, py::handle data) {
@@ -194,15 +209,15 @@ void write_variable_data(const ScopedSession& session, const Tensor& tensor, py:
 py::dict stats(const ScopedSession& session) {
   const SessionStats stats = without_gil([&] { return session.stats(); });
   return py::dict("kernels"_a = stats.kernels, "compiled_kernels"_a = stats.compiled_kernels,
-                  "arena_bytes"_a = stats.arena_bytes, "code_loads"_a = stats.code_loads,
-                  "peak_code_bytes"_a = stats.peak_code_bytes, "uploads"_a = stats.uploads,
-                  "downloads"_a = stats.downloads);
+                  "arena_bytes"_a = stats.arena_bytes, "remote_bytes"_a = stats.remote_bytes,
+                  "code_loads"_a = stats.code_loads, "peak_code_bytes"_a = stats.peak_code_bytes,
+                  "uploads"_a = stats.uploads, "downloads"_a = stats.downloads);
 }
 
-template <typename Result>
-auto released(Result (Session::*method)() const) {
-  return [method](const ScopedSession& session) {
-    return without_gil([&] { return (session.*method)(); });
+template <typename Method, typename... Arguments>
+auto released(Method method, Arguments... arguments) {
+  return [=](const ScopedSession& session) {
+    return without_gil([&] { return (session.*method)(arguments...); });
   };
 }
 
@@ -232,14 +247,16 @@ void bind_running(SessionClass& session) {
           "create_host_outputs",
           [](const ScopedSession& self, py::handle program) {
             const ProgramRef ref = program_ref("create_host_outputs", program);
-            return outputs_to_python(without_gil([&] { return self.create_host_outputs(ref); }));
+            return outputs_to_python(
+                without_gil([&] { return self.create_host_outputs(ref, kLater); }));
           },
           "program"_a = py::none(), "An array of zeros for each output stream of a program.")
       .def(
           "expected_inputs",
           [](const ScopedSession& self, py::handle program) {
             const ProgramRef ref = program_ref("expected_inputs", program);
-            return py::set(py::cast(without_gil([&] { return self.expected_inputs(ref); })));
+            return py::set(
+                py::cast(without_gil([&] { return self.expected_inputs(ref, kLater); })));
           },
           "program"_a = py::none(), "The input streams of a program.")
       .def(
@@ -249,20 +266,23 @@ void bind_running(SessionClass& session) {
                 py::isinstance<HostToDeviceStream>(stream)
                     ? Stream(stream.cast<HostToDeviceStream>())
                     : Stream(expect<DeviceToHostStream>("host_shape", "a stream", stream));
-            return to_tuple(without_gil([&] { return self.host_shape(either); }));
+            return to_tuple(without_gil([&] { return self.host_shape(either, kLater); }));
           },
           "stream"_a,
           "The stream's shape, behind an axis of `num_host_transfers` unless that is 1.");
 }
 
 void bind_variables(SessionClass& session) {
-  session.def("weights_from_host", released(&Session::weights_from_host), "Uploads every variable.")
-      .def("weights_to_host", released(&Session::weights_to_host), "Downloads every variable.")
+  session
+      .def("weights_from_host", released(&Session::weights_from_host, kLater),
+           "Uploads every variable.")
+      .def("weights_to_host", released(&Session::weights_to_host, kLater),
+           "Downloads every variable.")
       .def(
           "get_tensor_data",
           [](const ScopedSession& self, const Tensor& tensor) {
-            return value_to_python(tensor,
-                                   without_gil([&] { return self.get_tensor_data(tensor); }));
+            return value_to_python(
+                tensor, without_gil([&] { return self.get_tensor_data(tensor, kLater); }));
           },
           "tensor"_a,
           "A copy of the present value of a variable or a constant, or a variable's np.memmap.")
@@ -280,7 +300,7 @@ void bind_session(py::module_& core) {
       .def(
           "run",
           [](const BoundStep& self) {
-            run_interruptibly([&](const StopCondition& stop) { self.step.run(stop); });
+            run_interruptibly([&](const StopCondition& stop) { self.step.run(stop, kLater); });
           },
           "Runs on the present contents of the input arrays, and fills the output arrays.");
 
@@ -306,8 +326,9 @@ void bind_session(py::module_& core) {
           py::return_value_policy::reference)
       .def("__exit__", [](ScopedSession& self, py::handle error_type,
                           const py::args&) { self.exit_block(!error_type.is_none()); })
-      .def_property_readonly("ir", released(&Session::ir))
-      .def_property_readonly("is_attached", released(&Session::is_attached))
+      .def_property_readonly("ir", released(&Session::ir), "The Ir that it was made from.")
+      .def_property_readonly("is_attached", released(&Session::is_attached),
+                             "Whether it holds the device, and so can run.")
       .def("stats", &stats, "Counts of kernels, memory and transfers.");
   bind_running(session);
   bind_variables(session);

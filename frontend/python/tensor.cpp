@@ -120,13 +120,15 @@ void bind_properties(TensorClass& tensor) {
       .def_property_readonly("id", &Tensor::id, "Its name, made unique in the Ir.")
       .def_property_readonly("scope", &Tensor::scope,
                              "The name of its subgraph, or '' in a program.")
-      .def_property_readonly("dtype", &Tensor::dtype)
-      .def_property_readonly("shape", tupled(&Tensor::shape))
-      .def_property_readonly("spec", [](const Tensor& t) { return spec_to_python(t.spec()); })
-      .def_property_readonly("rank", &Tensor::rank)
+      .def_property_readonly("dtype", &Tensor::dtype, "The type of its elements.")
+      .def_property_readonly("shape", tupled(&Tensor::shape), "Its size along each axis.")
+      .def_property_readonly(
+          "spec", [](const Tensor& t) { return spec_to_python(t.spec()); },
+          "Its shape and dtype, as a TensorSpec.")
+      .def_property_readonly("rank", &Tensor::rank, "The number of axes.")
       .def_property_readonly("nelms", &Tensor::nelms, "The number of elements.")
-      .def_property_readonly("graph", &Tensor::graph)
-      .def_property_readonly("ir", &Tensor::ir)
+      .def_property_readonly("graph", &Tensor::graph, "The graph that it belongs to.")
+      .def_property_readonly("ir", &Tensor::ir, "The Ir of its graph.")
       .def(
           "strides",
           [](const Tensor& t, const std::optional<Shape>& shape) {
@@ -185,6 +187,7 @@ void bind_operators(TensorClass& tensor) {
   };
 
   unary("__neg__", &operator-);
+  tensor.def("__abs__", located(ops::abs));
   unary("__invert__", &operator~);
   binary("__lt__", &operator<);
   binary("__le__", &operator<=);

@@ -7,6 +7,7 @@
 
 #include "frontend/session/state.h"
 #include "llvm/ADT/SmallVector.h"
+#include "llvm/ADT/StringRef.h"
 #include "runtime/fail.h"
 
 namespace abele {
@@ -43,6 +44,13 @@ class BoundRun {
   std::size_t program_;
   runtime::Transfers transfers_;
 };
+
+std::string with_location(std::string_view message, Location where) {
+  llvm::StringRef stem = message;
+  const bool has_one = stem.consume_back(")") && stem.rtrim("0123456789").ends_with(':');
+  if (has_one || where.file.empty()) return std::string(message);
+  return join(message, " (", where.file, ":", where.line, ")");
+}
 
 }  // namespace detail
 namespace {
@@ -98,6 +106,55 @@ HostArray convert_number(T number, const detail::Catalog::Data& variable) {
   return {HostArray::scalar(number), dtype};
 }
 
+Outputs new_outputs(const detail::Catalog& catalog, const ProgramRef& program) {
+  const runtime::Signature& signature = catalog.signature();
+  const std::vector<std::uint32_t>& used = signature.programs[catalog.find(program, "run")].streams;
+  std::vector<Outputs::Entry> entries;
+  entries.reserve(used.size());
+  for (const std::uint32_t stream : used) {
+    if (signature.streams[stream].is_input) continue;
+    entries.emplace_back(
+        DeviceToHostStream(catalog.stream_handle(stream)),
+        HostArray(signature.streams[stream].type.dtype, signature.host_shape(stream)));
+  }
+  return Outputs(std::move(entries));
+}
+
+TensorMap<HostArray> read_all(detail::SessionState& state, const std::vector<Tensor>& tensors) {
+  std::vector<std::size_t> positions;
+  positions.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) positions.push_back(state.catalog().find(tensor, kRead));
+
+  std::vector<HostArray> arrays = state.read(positions);
+  TensorMap<HostArray> values;
+  for (std::size_t i = 0; i < tensors.size(); ++i) values.emplace(tensors[i], std::move(arrays[i]));
+  return values;
+}
+
+void write_all(detail::SessionState& state,
+               const std::vector<std::pair<Tensor, HostView>>& tensors) {
+  detail::Weights::Writes writes;
+  for (const auto& [tensor, data] : tensors) {
+    const std::size_t position = find_variable(state.catalog(), tensor);
+    require_fit(state.catalog().data()[position], data);
+    writes.emplace_back(position, HostArray(data));
+  }
+  state.write(std::move(writes));
+}
+
+/// Does `work` for a call of the user's. The runtime knows no such lines, so its errors get it
+/// here.
+template <typename Work>
+auto called_at(Location where, const Work& work) {
+  try {
+    return work();
+  } catch (Error& error) {
+    // Only the message is replaced, so the exception keeps its class.
+    error = Error(detail::with_location(error.what(), where));
+    throw;
+  }
+}
+
 }  // namespace
 
 HostArray& Outputs::operator[](const DeviceToHostStream& stream) {
@@ -115,115 +172,107 @@ Outputs::operator OutputViews() & {
   return views;
 }
 
-void Step::run(const StopCondition& stop) const { run_->run(stop); }
+void Step::run(const StopCondition& stop, Location where) const {
+  called_at(where, [&] { run_->run(stop); });
+}
 
-Session::Session(const Ir& ir, const SessionOptions& options)
-    : context_(detail::SessionState::start(ir, options)) {}
+Session::Session(const Ir& ir, const SessionOptions& options, Location where)
+    : context_(called_at(where, [&] { return detail::SessionState::start(ir, options); })) {}
 
-SessionScope Session::enter() const { return SessionScope(*this); }
+SessionScope Session::enter(Location where) const { return SessionScope(*this, where); }
 
 bool Session::is_attached() const { return context_->state().is_attached(); }
 
-Outputs Session::run(const Inputs& inputs, const RunOptions& options) const {
-  Outputs outputs = create_host_outputs(options.program);
-  run_with_outputs(inputs, outputs, options);
+Outputs Session::run(const Inputs& inputs, const RunOptions& options, Location where) const {
+  Outputs outputs = create_host_outputs(options.program, where);
+  run_with_outputs(inputs, outputs, options, where);
   return outputs;
 }
 
 void Session::run_with_outputs(const Inputs& inputs, const OutputViews& outputs,
-                               const RunOptions& options) const {
-  detail::BoundRun(context_, inputs, outputs, options.program).run(options.stop);
+                               const RunOptions& options, Location where) const {
+  called_at(where, [&] {
+    detail::BoundRun(context_, inputs, outputs, options.program).run(options.stop);
+  });
 }
 
-Step Session::bind(const Inputs& inputs, const OutputViews& outputs,
-                   const ProgramRef& program) const {
-  return Step(std::make_shared<detail::BoundRun>(context_, inputs, outputs, program));
+Step Session::bind(const Inputs& inputs, const OutputViews& outputs, const ProgramRef& program,
+                   Location where) const {
+  return Step(called_at(where, [&] {
+    return std::make_shared<detail::BoundRun>(context_, inputs, outputs, program);
+  }));
 }
 
 Session Session::new_context() const { return Session(context_->state().add_context()); }
 
-Outputs Session::create_host_outputs(const ProgramRef& program) const {
-  const detail::Catalog& catalog = context_->state().catalog();
-  const runtime::Signature& signature = catalog.signature();
-  const std::vector<std::uint32_t>& used = signature.programs[catalog.find(program, "run")].streams;
-  std::vector<Outputs::Entry> entries;
-  entries.reserve(used.size());
-  for (const std::uint32_t stream : used) {
-    if (signature.streams[stream].is_input) continue;
-    entries.emplace_back(
-        DeviceToHostStream(catalog.stream_handle(stream)),
-        HostArray(signature.streams[stream].type.dtype, signature.host_shape(stream)));
-  }
-  return Outputs(std::move(entries));
+Outputs Session::create_host_outputs(const ProgramRef& program, Location where) const {
+  return called_at(where, [&] { return new_outputs(context_->state().catalog(), program); });
 }
 
-std::vector<HostToDeviceStream> Session::expected_inputs(const ProgramRef& program) const {
+std::vector<HostToDeviceStream> Session::expected_inputs(const ProgramRef& program,
+                                                         Location where) const {
   const detail::Catalog& catalog = context_->state().catalog();
   const runtime::Signature& signature = catalog.signature();
+  const auto position = called_at(where, [&] { return catalog.find(program, "expected_inputs"); });
   std::vector<HostToDeviceStream> inputs;
-  for (const auto stream : signature.programs[catalog.find(program, "expected_inputs")].streams) {
+  for (const auto stream : signature.programs[position].streams) {
     if (signature.streams[stream].is_input) inputs.emplace_back(catalog.stream_handle(stream));
   }
   return inputs;
 }
 
-Shape Session::host_shape(const Stream& stream) const {
+Shape Session::host_shape(const Stream& stream, Location where) const {
   const detail::Catalog& catalog = context_->state().catalog();
-  return catalog.signature().host_shape(catalog.find(stream, "host_shape"));
+  return catalog.signature().host_shape(
+      called_at(where, [&] { return catalog.find(stream, "host_shape"); }));
 }
 
-void Session::weights_from_host() const { context_->state().upload(); }
-
-void Session::weights_to_host() const { context_->state().download(); }
-
-HostArray Session::get_tensor_data(const Tensor& tensor) const {
-  return std::move(get_tensors_data({tensor}).at(tensor));
+void Session::weights_from_host(Location where) const {
+  called_at(where, [&] { context_->state().upload(); });
 }
 
-TensorMap<HostArray> Session::get_tensors_data(const std::vector<Tensor>& tensors) const {
-  detail::SessionState& state = context_->state();
-  std::vector<std::size_t> positions;
-  positions.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) positions.push_back(state.catalog().find(tensor, kRead));
-
-  std::vector<HostArray> arrays = state.read(positions);
-  TensorMap<HostArray> values;
-  for (std::size_t i = 0; i < tensors.size(); ++i) values.emplace(tensors[i], std::move(arrays[i]));
-  return values;
+void Session::weights_to_host(Location where) const {
+  called_at(where, [&] { context_->state().download(); });
 }
 
-void Session::write_variable_data(const Tensor& tensor, const HostView& data) const {
-  write_variables_data({{tensor, data}});
+HostArray Session::get_tensor_data(const Tensor& tensor, Location where) const {
+  return std::move(get_tensors_data({tensor}, where).at(tensor));
 }
 
-void Session::write_variable_data(const Tensor& tensor, Number data) const {
-  write_variable_data(tensor, array_for(tensor, data));
+TensorMap<HostArray> Session::get_tensors_data(const std::vector<Tensor>& tensors,
+                                               Location where) const {
+  return called_at(where, [&] { return read_all(context_->state(), tensors); });
 }
 
-HostArray Session::array_for(const Tensor& variable, Number number) const {
-  const detail::Catalog& catalog = context_->state().catalog();
-  const detail::Catalog::Data& data = catalog.data()[find_variable(catalog, variable)];
-  return std::visit([&](auto value) { return convert_number(value, data); }, number.value());
+void Session::write_variable_data(const Tensor& tensor, const HostView& data,
+                                  Location where) const {
+  write_variables_data({{tensor, data}}, where);
 }
 
-void Session::write_variables_data(const std::vector<std::pair<Tensor, HostView>>& tensors) const {
-  const detail::Catalog& catalog = context_->state().catalog();
-  detail::Weights::Writes writes;
-  for (const auto& [tensor, data] : tensors) {
-    const std::size_t position = find_variable(catalog, tensor);
-    require_fit(catalog.data()[position], data);
-    writes.emplace_back(position, HostArray(data));
-  }
-  context_->state().write(std::move(writes));
+void Session::write_variable_data(const Tensor& tensor, Number data, Location where) const {
+  write_variable_data(tensor, array_for(tensor, data, where), where);
+}
+
+HostArray Session::array_for(const Tensor& variable, Number number, Location where) const {
+  return called_at(where, [&] {
+    const detail::Catalog& catalog = context_->state().catalog();
+    const detail::Catalog::Data& data = catalog.data()[find_variable(catalog, variable)];
+    return std::visit([&](auto value) { return convert_number(value, data); }, number.value());
+  });
+}
+
+void Session::write_variables_data(const std::vector<std::pair<Tensor, HostView>>& tensors,
+                                   Location where) const {
+  called_at(where, [&] { write_all(context_->state(), tensors); });
 }
 
 Ir Session::ir() const { return context_->state().catalog().ir(); }
 
 SessionStats Session::stats() const { return context_->state().stats(*context_); }
 
-SessionScope::SessionScope(const Session& session)
+SessionScope::SessionScope(const Session& session, Location where)
     : session_(session), exceptions_at_entry_(std::uncaught_exceptions()) {
-  session.context_->state().enter_scope();
+  called_at(where, [&] { session.context_->state().enter_scope(); });
 }
 
 SessionScope::~SessionScope() noexcept(false) {

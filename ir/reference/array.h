@@ -97,7 +97,7 @@ class Array {
 
   /// Sets element i to `compute(i)`.
   template <typename Compute>
-  void fill(Compute compute) const {
+  void fill(const Compute& compute) const {
     for (int64_t index = 0; index < count_; ++index) set(index, compute(index));
   }
 

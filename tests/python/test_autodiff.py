@@ -423,3 +423,14 @@ def test_popxl_refuses_mutation_but_not_views():
         given = autodiff(caller, called_graphs_grad_info={mutating: straight_through(mutating)})
         viewing = autodiff(graph_of(lambda x: ops.exp(x.reshape_((3, 1)).T_), VECTOR))
     assert [info.graph.outputs[0].shape for info in (given, viewing)] == [(3,), (3,)]
+
+
+def test_each_gradient_can_be_edited_in_place(device):
+    def gradients(seed):
+        graph = abele.gir().create_graph(lambda a, b: a + b, seed, seed)
+        backward = abele.transforms.autodiff(graph).graph
+        with backward:
+            ops.var_updates.accumulator_scale_(backward.outputs[0], 10)
+        return ops.call(backward, seed)
+
+    assert [each.tolist() for each in evaluate(device, gradients, f32(1, 2))] == [[10, 20], [1, 2]]

@@ -87,3 +87,16 @@ def test_an_allocation_that_fails_is_a_memory_error(ir):
     ops.host_store(abele.d2h_stream((2**48,), abele.uint8), zeros(2**48, dtype=abele.uint8))
     with pytest.raises(MemoryError):
         abele.Session(ir, "reference").run()
+
+
+@pytest.mark.parametrize(
+    ("kind", "use"),
+    [
+        (abele.Step, lambda step: step.run()),
+        (abele.transforms.ExpectedConnection, lambda connection: connection.fwd_tensor),
+        (abele._core.IrOptions, lambda options: options.check_log2_scale),
+    ],
+)
+def test_an_object_that_was_never_initialised_is_refused(kind, use):
+    with pytest.raises(TypeError, match="__init__"):
+        use(kind.__new__(kind))

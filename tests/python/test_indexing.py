@@ -72,7 +72,7 @@ def test_a_part_is_a_copy_and_an_augmented_assignment_writes_it_back(device):
     assert_same(evaluate(device, change, X), expected)
 
 
-@pytest.mark.parametrize("mask", [X % 3 == 0, X[0, 0] > 2], ids=["whole", "broadcast"])
+@pytest.mark.parametrize("mask", [X % 3 == 0, X[:1, :1] > 2], ids=["whole", "broadcast"])
 def test_a_mask_keeps_the_shape(device, mask):
     def masked(t, m):
         return t[m], t[mask], t[mask.tolist()], written(t, m, 7)
@@ -100,3 +100,10 @@ def test_operators_that_divide_and_raise(device, op, meaning, dtype):
 def test_diag(device, shape):
     x = X.ravel()[: np.prod(shape)].reshape(shape)
     assert_same(evaluate(device, lambda t: t.diag(), x), np.diag(x))
+
+
+@pytest.mark.usefixtures("ir")
+def test_a_mask_with_fewer_axes_is_refused():
+    t = abele.variable(np.ones((2, 2)))
+    with pytest.raises(IndexError, match="needs an axis for each"):
+        t[np.array([True, False])] = 0

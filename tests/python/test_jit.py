@@ -1,5 +1,6 @@
 """`jit` and `state`."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -137,3 +138,30 @@ def test_a_jitted_function_can_be_traced():
     assert slope(np.array([3.0, 4.0])).tolist() == [6, 80]
     with pytest.raises(TypeError, match=r"jit: a state .*test_jit.py:\d+"):
         abele.jit(lambda x: scaled(x, abele.state(1.0)))(np.ones(2))
+
+
+@pytest.mark.parametrize("receive", [abele.jit(lambda x: x + 1), abele.state])
+@pytest.mark.parametrize("data", [np.int64([1, 2**31]), np.uint64(2**32), np.int64([[-(2**40)]])])
+def test_an_integer_is_never_narrowed_to_another(receive, data):
+    with pytest.raises(ValueError, match=f"{data.flat[-1]} does not fit"):
+        receive(data)
+
+
+def test_replacing_an_entry_of_a_state_is_refused():
+    def step(parameters):
+        parameters["w"] = parameters["w"] + 1
+
+    def step_in_place(parameters):
+        parameters["w"][...] = parameters["w"] + 1
+        parameters["w"] += 1
+
+    parameters = abele.state({"w": np.zeros(2)})
+    with pytest.raises(TypeError, match="in place"):
+        abele.jit(step)(parameters)
+    abele.jit(step_in_place)(parameters)
+    assert parameters.read()["w"].tolist() == [2, 2]
+
+
+def test_a_tensor_cannot_leave_in_a_dataclass():
+    with pytest.raises(TypeError, match="not a Result"):
+        abele.jit(dataclasses.make_dataclass("Result", ["x"]))(np.zeros(2))

@@ -39,9 +39,12 @@ def test_a_download_fills_the_file_and_flushes(path, device):
 
 
 def test_a_read_only_file_is_left_alone(path):
-    ir, _ = counter(np.memmap(path, np.float32, "r"))
+    file = np.memmap(path, np.float32, "r")
+    ir, variable = counter(file)
     with abele.Session(ir) as session:
+        assert session.get_tensor_data(variable) is file
         session.run()
+        assert session.get_tensor_data(variable).tolist() == [1, 2, 3, 4, 5, 6]
         with pytest.raises(ValueError, match="read-only"):
             session.weights_to_host()
     assert np.fromfile(path, np.float32).tolist() == [0, 1, 2, 3, 4, 5]

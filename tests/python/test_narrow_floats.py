@@ -204,3 +204,19 @@ def test_moving_values_keeps_every_bit(device, dtype):
     x = every_value(dtype)
     result = evaluate(device, moved, x, np.arange(x.size) % 3 == 0)
     assert_same(result.view(np.uint16), x[::-1].view(np.uint16))
+
+
+@pytest.mark.parametrize("through", ["op", "call", "conditional"])
+def test_the_gradients_of_many_uses_are_summed_in_float32(device, through):
+    def total(w, large):
+        graph = abele.gir().create_graph(lambda t: t * 1.0, w)
+        use = {
+            "op": lambda: w * 1.0,
+            "call": lambda: ops.call(graph, w)[0],
+            "conditional": lambda: ops.conditional(large > 0, graph, graph, [w], [w])[0],
+        }[through]
+        # The last use is the first in the sum, and each 1 alone would be lost beside it.
+        return ops.sum(ops.stack([*(use() for _ in range(8)), w * large]))
+
+    one = np.ones((), ml_dtypes.bfloat16)
+    assert evaluate(device, abele.grad(total), one, one * 512).item() == 520

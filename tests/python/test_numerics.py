@@ -199,6 +199,12 @@ def test_variance_is_taken_about_the_mean(compute, dtype, size):
         )
 
 
+@pytest.mark.parametrize("size", [7, 777])
+def test_a_constant_row_normalises_to_zero(compute, size):
+    x = np.repeat(f32([100000.1], [-3.3e7], [1e30]), size, axis=1)
+    assert not compute(ops.layer_norm, x, np.ones_like(x[0]), np.zeros_like(x[0])).any()
+
+
 ELEMENTARY = {
     "exp": np.exp,
     "expm1": np.expm1,

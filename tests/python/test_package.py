@@ -78,6 +78,8 @@ def test_public_functions_and_classes_are_documented(name):
             inspect.isroutine(member) or inspect.isclass(member)
         ):
             assert re.sub(r"^\w+\(.*\) -> .*", "", member.__doc__).strip(), member_name
+            for part_name, part in vars(member).items() if inspect.isclass(member) else []:
+                assert not isinstance(part, property) or part.__doc__, (member_name, part_name)
 
 
 def test_the_example_in_the_docstring(capsys):

@@ -246,7 +246,7 @@ def test_explicit_transfers_and_stats(model):
         before["uploads"] + 1,
         before["downloads"] + 1,
     )
-    assert after.keys() >= {"kernels", "compiled_kernels", "arena_bytes"}
+    assert after.keys() >= {"kernels", "compiled_kernels", "arena_bytes", "remote_bytes"}
 
 
 def test_a_subclass(ir):

@@ -7,6 +7,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -15,6 +16,7 @@
 #include "abele/graph.h"
 #include "abele/host_array.h"
 #include "abele/ir.h"
+#include "abele/location.h"
 #include "abele/streams.h"
 #include "abele/tensor.h"
 
@@ -22,6 +24,9 @@ namespace abele {
 namespace detail {
 class SessionContext;
 class BoundRun;
+
+/// `message`, followed by the user's line unless it ends with one already.
+ABELE_API std::string with_location(std::string_view message, Location where);
 }  // namespace detail
 
 struct SessionOptions {
@@ -92,6 +97,8 @@ struct SessionStats {
   std::int64_t compiled_kernels = 0;
   /// The arena, the threads' scratch memory and the variables, as held while attached.
   std::int64_t arena_bytes = 0;
+  /// Memory outside the arena, which no program has as yet.
+  std::int64_t remote_bytes = 0;
   std::int64_t code_loads = 0;
   std::int64_t peak_code_bytes = 0;
   std::int64_t uploads = 0;
@@ -103,8 +110,13 @@ class ABELE_API Step {
  public:
   explicit Step(std::shared_ptr<detail::BoundRun> run) : run_(std::move(run)) {}
 
+  // Moving copies, so that there is no empty state.
+  Step(const Step&) = default;
+  Step& operator=(const Step&) = default;
+  ~Step() = default;
+
   /// Runs on the present contents of the input arrays. Allocates nothing.
-  void run(const StopCondition& stop = {}) const;
+  void run(const StopCondition& stop = {}, Location where = {}) const;
 
  private:
   std::shared_ptr<detail::BoundRun> run_;
@@ -120,7 +132,7 @@ class SessionScope;
 class ABELE_API Session {
  public:
   /// Compiles `ir` as it is now. Unless its flavour is `popxl`, it then attaches and uploads.
-  explicit Session(const Ir& ir, const SessionOptions& options = {});
+  explicit Session(const Ir& ir, const SessionOptions& options = {}, Location where = {});
 
   // Moving copies, so that there is no empty state.
   Session(const Session&) = default;
@@ -128,37 +140,41 @@ class ABELE_API Session {
   ~Session() = default;
 
   /// Python's `with session:`.
-  [[nodiscard]] SessionScope enter() const;
+  [[nodiscard]] SessionScope enter(Location where = {}) const;
   bool is_attached() const;
 
   /// Runs a program once. Runs from several threads queue up.
-  Outputs run(const Inputs& inputs = {}, const RunOptions& options = {}) const;
+  Outputs run(const Inputs& inputs = {}, const RunOptions& options = {}, Location where = {}) const;
   void run_with_outputs(const Inputs& inputs, const OutputViews& outputs,
-                        const RunOptions& options = {}) const;
-  Step bind(const Inputs& inputs, const OutputViews& outputs, const ProgramRef& program = {}) const;
+                        const RunOptions& options = {}, Location where = {}) const;
+  Step bind(const Inputs& inputs, const OutputViews& outputs, const ProgramRef& program = {},
+            Location where = {}) const;
 
   /// A Session with the same code and variables but an arena of its own, for another thread.
   /// Programs that write no variable then run at the same time.
   Session new_context() const;
 
-  Outputs create_host_outputs(const ProgramRef& program = {}) const;
-  std::vector<HostToDeviceStream> expected_inputs(const ProgramRef& program = {}) const;
+  Outputs create_host_outputs(const ProgramRef& program = {}, Location where = {}) const;
+  std::vector<HostToDeviceStream> expected_inputs(const ProgramRef& program = {},
+                                                  Location where = {}) const;
   /// The shape of the host array for `stream`.
-  Shape host_shape(const Stream& stream) const;
+  Shape host_shape(const Stream& stream, Location where = {}) const;
 
-  void weights_from_host() const;
-  void weights_to_host() const;
+  void weights_from_host(Location where = {}) const;
+  void weights_to_host(Location where = {}) const;
 
   /// The value of a variable or a constant. Downloads first if a run has outdated the host copy.
-  HostArray get_tensor_data(const Tensor& tensor) const;
-  TensorMap<HostArray> get_tensors_data(const std::vector<Tensor>& tensors) const;
+  HostArray get_tensor_data(const Tensor& tensor, Location where = {}) const;
+  TensorMap<HostArray> get_tensors_data(const std::vector<Tensor>& tensors,
+                                        Location where = {}) const;
 
   /// Sets host copies and, if attached, uploads those alone. On an error nothing is written.
-  void write_variable_data(const Tensor& tensor, const HostView& data) const;
-  void write_variable_data(const Tensor& tensor, Number data) const;
-  void write_variables_data(const std::vector<std::pair<Tensor, HostView>>& tensors) const;
+  void write_variable_data(const Tensor& tensor, const HostView& data, Location where = {}) const;
+  void write_variable_data(const Tensor& tensor, Number data, Location where = {}) const;
+  void write_variables_data(const std::vector<std::pair<Tensor, HostView>>& tensors,
+                            Location where = {}) const;
   /// What writing `number` would put in `variable`. This lets it join a write of several.
-  HostArray array_for(const Tensor& variable, Number number) const;
+  HostArray array_for(const Tensor& variable, Number number, Location where = {}) const;
 
   Ir ir() const;
   SessionStats stats() const;
@@ -175,7 +191,7 @@ class ABELE_API Session {
 /// unless an exception is leaving it, and then detaches.
 class ABELE_API SessionScope {
  public:
-  explicit SessionScope(const Session& session);
+  explicit SessionScope(const Session& session, Location where = {});
   SessionScope(const SessionScope&) = delete;
   SessionScope& operator=(const SessionScope&) = delete;
   ~SessionScope() noexcept(false);

@@ -18,7 +18,7 @@ template <typename Tree, typename OnLeaf>
 void visit_leaves(Tree& tree, const OnLeaf& on_leaf) {
   if constexpr (std::ranges::range<Tree> && !std::convertible_to<Tree, std::string_view>) {
     for (auto&& branch : tree) visit_leaves(branch, on_leaf);
-  } else if constexpr (requires { std::tuple_size<std::remove_const_t<Tree>>::value; }) {
+  } else if constexpr (requires { typename std::tuple_size<std::remove_const_t<Tree>>::type; }) {
     std::apply([&](auto&... branches) { (visit_leaves(branches, on_leaf), ...); }, tree);
   } else {
     on_leaf(tree);

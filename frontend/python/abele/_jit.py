@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable
 from contextlib import nullcontext
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from abele._core import (
     variable,
 )
 from abele._function_transforms import wraps
-from abele._trees import map_leaves, tensors_in
+from abele._trees import leaves, map_leaves, tensors_in
 from abele._types import Array
 from abele.dtypes import dtype
 from abele.utils import to_numpy
@@ -118,14 +119,18 @@ class _Program:
                 argument._leave_home()
                 variables[argument] = [variable(array) for array in argument._arrays]
             streams = iter(self._inputs)
+            lent: list[tuple[object, State]] = []
 
             def to_tensors(leaf: object) -> object:
                 if isinstance(leaf, State):
-                    return map_leaves(variables[leaf].__getitem__, leaf._form)
+                    lent.append((map_leaves(variables[leaf].__getitem__, leaf._form), leaf))
+                    return lent[-1][0]
                 return ops.host_load(next(streams)) if _is_array(leaf) else leaf
 
             args, kwargs = map_leaves(to_tensors, call.arguments)
             self._results = map_leaves(_to_stream, fn(*args, **kwargs))
+        for tree, owner in lent:
+            _refuse_rebinding(tree, variables[owner])
         self._session = Session(ir, device)
         self._slots = [_Slot(self._session, tensors) for tensors in variables.values()]
 
@@ -182,10 +187,16 @@ def _is_array(value: object) -> bool:
 def _to_array(function: str, data: Any, *, copy: bool = False) -> Array:
     try:
         # A mapped file is data like any other here, and no variable's backing store.
-        return to_numpy(np.asarray(data) if isinstance(data, np.memmap) else data, copy=copy)
+        data = np.asarray(data) if isinstance(data, np.memmap) else data
+        given = to_numpy(data, downcast=False, copy=False)
     except (TypeError, ValueError) as error:
         problem = f"expected numbers or arrays of them, not {getattr(data, 'dtype', repr(data))}"
         raise TypeError(_at_caller(f"{function}: {problem}")) from error
+    array = to_numpy(given, copy=copy)
+    if array.dtype != given.dtype and array.dtype.kind in "iu" and (array != given).any():
+        problem = f"{given[array != given][0]} does not fit in {array.dtype}"
+        raise ValueError(_at_caller(f"{function}: {problem}, to which {given.dtype} is narrowed"))
+    return array
 
 
 def _static(value: object) -> Hashable:
@@ -202,8 +213,17 @@ def _to_traced(argument: object) -> object:
     return constant(_to_array("jit", argument)) if _is_array(argument) else argument
 
 
+def _refuse_rebinding(tree: object, variables: list[Tensor]) -> None:
+    if list(map(id, leaves(tree))) != list(map(id, variables)):
+        problem = "replacing an entry of a state would be lost; write in place, as in p[key] += x"
+        raise TypeError(_at_caller(f"jit: {problem} or p[key][...] = x"))
+
+
 def _to_stream(result: object) -> object:
     if not isinstance(result, Tensor):
+        if is_dataclass(result) and tensors_in([getattr(result, f.name) for f in fields(result)]):
+            problem = f"return tensors in lists, tuples and dicts, not a {type(result).__name__}"
+            raise TypeError(_at_caller(f"jit: {problem}"))
         return result
     stream = d2h_stream(result.shape, result.dtype)
     ops.host_store(stream, result)

@@ -45,30 +45,37 @@ class Context:
 
     @property
     def graph(self) -> Graph:
+        """The current graph."""
         return get_current_graph()
 
     @property
     def main_graph(self) -> Graph:
+        """The main graph of the current Ir."""
         return get_main_graph()
 
     @property
     def ir(self) -> Ir:
+        """The Ir of the current graph."""
         return get_ir()
 
     @property
     def ipu_id(self) -> int:
+        """What the innermost `ipu` block says, by default 0."""
         return _core._current_placement()[0]
 
     @property
     def io_tile_set(self) -> TileSet:
+        """IO inside `io_tiles`, and otherwise Compute."""
         return TileSet.IO if _core._current_placement()[1] else TileSet.Compute
 
     @property
     def name_scopes(self) -> tuple[str, ...]:
+        """The open name scopes, outermost first."""
         return _core._current_name_scopes()
 
     @property
     def in_sequence(self) -> bool | Literal["pass"] | None:
+        """The mode of the innermost `in_sequence` block, if there is one."""
         return _core._current_sequence()
 
 

@@ -182,6 +182,35 @@ TEST_P(SessionTest, CursorsRestartAndMayNotOverrun) {
                open(greedy.ir).run({{greedy.x, {data, {4, 2}}}}));
 }
 
+TEST_P(SessionTest, ErrorsNameTheLineOfTheCall) {
+  const Accumulator model;
+  const Accumulator stranger;
+  const Session session = open(model.ir);
+  const auto here = [](Location where = {}) {
+    return "session_test.cpp:" + std::to_string(where.line) + ")";
+  };
+  EXPECT_ERROR(ValueError, here(), Session(model.ir, {.device = "abacus"}));
+  EXPECT_ERROR(ValueError, here(), session.run());
+  EXPECT_ERROR(ValueError, here(), session.run({}, {.program = "missing"}));
+  EXPECT_ERROR(ValueError, here(), session.bind({}, {}));
+  EXPECT_ERROR(ValueError, here(), session.expected_inputs("missing"));
+  EXPECT_ERROR(ValueError, here(), session.host_shape(stranger.x));
+  EXPECT_ERROR(ValueError, here(), session.get_tensor_data(stranger.total));
+  EXPECT_ERROR(ValueError, here(), session.write_variable_data(model.total, 1));
+  EXPECT_ERROR(TypeError, here(), session.write_variable_data(model.total, std::vector{1, 2}));
+}
+
+TEST_P(SessionTest, AStepSurvivesBeingMovedFrom) {
+  const Accumulator model;
+  const Floats data = {1, 2};
+  Floats result(2);
+  std::vector<Step> from = {open(model.ir).bind({{model.x, data}}, {{model.y, result}})};
+  const std::vector<Step> to(std::make_move_iterator(from.begin()),
+                             std::make_move_iterator(from.end()));
+  from.front().run();
+  EXPECT_EQ(result, model.run(open(model.ir), data));
+}
+
 TEST_P(SessionTest, ChecksTheArrays) {
   const Accumulator model;
   const Accumulator stranger;

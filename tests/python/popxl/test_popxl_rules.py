@@ -278,3 +278,8 @@ def test_small_helpers():
     assert len(popxl.testing.get_all_int_dtypes(include_signed=False)) == 4
     assert repr(popxl.half) == "popxl.dtypes.float16"
     popart.getLogger().setLevel("TRACE")
+
+
+def test_a_mask_matches_the_last_axes():
+    masked = evaluate(popxl, lambda t: abs(t)[np.array([True, False])], -np.ones((2, 2), np.int32))
+    assert masked.tolist() == [[1, 0], [1, 0]]
