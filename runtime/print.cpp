@@ -83,6 +83,7 @@ class Printer {
     const std::int64_t edge = style_.edge_items;
     const bool has_gap = is_summary_ && size - edge > edge;
     std::vector<std::optional<std::int64_t>> indices;
+    indices.reserve(has_gap ? 2 * edge + 1 : size);
     for (std::int64_t i = 0; i < (has_gap ? edge : size); ++i) indices.emplace_back(i);
     if (has_gap) {
       indices.emplace_back();
