@@ -355,8 +355,9 @@ void expect_exact_whole_powers() {
   Batch<T> y{};
   Batch<Wide<T>> powers = tabulate<Wide<T>>([](size_t) { return 1; });
   size_t count = 0;
-  for (T base = 2; base < 150; ++base) {
-    for (T power = base, n = 1; power * std::numeric_limits<T>::epsilon() < 1; power *= base, ++n) {
+  constexpr int64_t kLimit = int64_t{1} << (std::numeric_limits<T>::digits - 1);
+  for (int64_t base = 2; base < 150; ++base) {
+    for (int64_t power = base, n = 1; power < kLimit; power *= base, ++n) {
       std::tie(x.at(count), y[count], powers[count]) = std::tuple(base, n, power);
       ++count;
     }
