@@ -29,8 +29,10 @@ size_t size_of(Element element) {
 
 std::shared_ptr<std::byte> allocate(size_t count, size_t size) {
   if (count > std::numeric_limits<size_t>::max() / size) throw std::bad_array_new_length();
-  return {static_cast<std::byte*>(::operator new(count * size)),
-          [](std::byte* memory) { ::operator delete(memory); }};
+  // Under AddressSanitizer, the throwing form would abort instead.
+  void* memory = ::operator new(count * size, std::nothrow);
+  if (memory == nullptr) throw std::bad_alloc();
+  return {static_cast<std::byte*>(memory), [](std::byte* held) { ::operator delete(held); }};
 }
 
 }  // namespace
