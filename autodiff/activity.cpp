@@ -58,6 +58,7 @@ llvm::SmallVector<mlir::Value> Dependences::values_behind(mlir::Value value) {
 llvm::SmallVector<unsigned> Dependences::operands_behind(mlir::OpResult result) {
   mlir::Operation* op = result.getOwner();
   if (!is_real(result) || mlir::isa<ir::DetachOp, ir::FloorOp, ir::RoundOp>(op)) return {};
+  if (mlir::isa<ir::SurrogateOp>(op)) return {1};
   auto call = mlir::dyn_cast<ir::CallOp>(op);
   if (!call) return llvm::to_vector(llvm::seq(op->getNumOperands()));
 

@@ -70,11 +70,12 @@ absl::Status check_feasible(const ir::FunctionalGraph& forward, const Backward& 
   absl::Status status;
   forward.graph.get().walk([&](mlir::Operation* op) {
     if (!liveness.is_live(op)) return;
-    if (mlir::isa<ir::HostLoadOp>(op)) {
-      status.Update(
-          refuse(op,
-                 "the gradient needs a value that is loaded from a stream in code that is "
-                 "run again for it; load the value outside and pass it in"));
+    // A second load could give another value.
+    if (mlir::isa<ir::HostLoadOp, ir::RemoteLoadOp>(op)) {
+      status.Update(refuse(
+          op, llvm::formatv("the gradient needs a value that is loaded from {0} in code that is "
+                            "run again for it; load the value outside and pass it in",
+                            mlir::isa<ir::HostLoadOp>(op) ? "a stream" : "a remote buffer")));
     }
     auto loop = mlir::dyn_cast<ir::LoopOp>(op);
     if (!loop) return;

@@ -1,5 +1,7 @@
 #include "autodiff/recomputer.h"
 
+#include "ir/invocation.h"
+
 namespace abele::autodiff {
 namespace {
 
@@ -13,7 +15,8 @@ Values copies_of(mlir::ValueRange values, const mlir::IRMapping& copies) {
 }  // namespace
 
 void Recomputer::copy(ir::Builder& b, mlir::Operation* op, mlir::IRMapping& copies) {
-  if (mlir::isa<ir::PrintOp, ir::HostStoreOp, ir::RequireOp>(op)) return;
+  // A collective that gives a value is repeated, as every member of its group repeats it.
+  if (ir::is_effect(op) && op->getNumResults() == 0) return;
   if (mlir::isa<ir::CopyOp>(op)) {
     copies.map(op->getResults(), copies_of(op->getOperands(), copies));
   } else if (auto loop = mlir::dyn_cast<ir::LoopOp>(op)) {

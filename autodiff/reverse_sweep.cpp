@@ -30,8 +30,9 @@ struct Context {
 /// a wider type than they are.
 bool only_moves_data(mlir::Operation* op) {
   if (auto scatter = mlir::dyn_cast<ir::ScatterOp>(op)) return !scatter.getKind();
-  return mlir::isa<ir::CopyOp, ir::ConvertOp, ir::PrintGradientOp, ir::SelectOp, ir::InsertOp,
-                   ir::GatherOp, ir::RearrangeOpInterface>(op);
+  if (auto collective = mlir::dyn_cast<ir::CollectiveOp>(op)) return !collective.getReduction();
+  return mlir::isa<ir::CopyOp, ir::ConvertOp, ir::PrintGradientOp, ir::SurrogateOp, ir::OwnRowOp,
+                   ir::SelectOp, ir::InsertOp, ir::GatherOp, ir::RearrangeOpInterface>(op);
 }
 
 /// Builds the backward pass of one block.

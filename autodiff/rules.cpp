@@ -205,6 +205,62 @@ Gradients of_dot(Term g, ir::DotOp op) {
           rhs_turned ? b.dot(g, lhs, true, lhs_turned) : b.dot(lhs, g, !lhs_turned, false)};
 }
 
+/// Builds collectives over one grouping.
+struct Group {
+  llvm::ArrayRef<int64_t> groups;
+
+  Term make(ir::CollectiveKind kind, Term x, llvm::ArrayRef<int64_t> shape,
+            std::optional<ir::Reduction> reduction = {},
+            mlir::DenseI64ArrayAttr routes = {}) const {
+    ir::Builder& b = x.builder();
+    return b.make<ir::CollectiveOp>(
+        ir::type_of(x).clone(shape), kind, x, groups,
+        reduction ? ir::ReductionAttr::get(b.getContext(), *reduction) : nullptr, routes);
+  }
+
+  Term all_reduce(ir::Reduction reduction, Term x) const {
+    return make(ir::CollectiveKind::all_reduce, x, ir::shape_of(x), reduction);
+  }
+
+  Term all_gather(Term x, mlir::Value like) const {
+    return make(ir::CollectiveKind::all_gather, x, ir::shape_of(like));
+  }
+};
+
+/// What is differentiated is the sum of all replicas' losses, so each sends its gradient back to
+/// those that its result came from.
+Term of_collective(Term g, Term x, Term y, ir::CollectiveOp op) {
+  using Kind = ir::CollectiveKind;
+  ir::Builder& b = g.builder();
+  const Group group{op.getGroups()};
+  const llvm::ArrayRef<int64_t> shape = ir::shape_of(x);
+  if (op.getKind() == Kind::all_to_all) return group.make(Kind::all_to_all, g, shape);
+  if (op.getKind() == Kind::all_gather) {
+    return group.make(Kind::reduce_scatter, g, shape, ir::Reduction::sum);
+  }
+  if (op.getKind() == Kind::permute) {
+    llvm::SmallVector<int64_t> back(op.getRoutesAttr().asArrayRef());
+    for (size_t i = 0; i < back.size(); i += 2) std::swap(back[i], back[i + 1]);
+    return group.make(Kind::permute, g, shape, {}, b.getDenseI64ArrayAttr(back));
+  }
+
+  const bool scatters = op.getKind() == Kind::reduce_scatter;
+  const Term total = scatters ? group.all_gather(g, x) : group.all_reduce(ir::Reduction::sum, g);
+  if (op.getReduction() == ir::Reduction::sum) return total;
+  if (op.getReduction() == ir::Reduction::prod) {
+    // Zeros are counted apart, so that the other factors can be had by division.
+    const Term is_zero = b.compare(Comparison::eq, x, 0.0);
+    const Term zero = b.convert(is_zero, b.getI32Type());
+    const Term zeros = group.all_reduce(ir::Reduction::sum, zero);
+    const Term factor = b.select(is_zero, b.constant_like(x, 1), x);
+    const Term others = group.all_reduce(ir::Reduction::prod, factor) / factor;
+    return b.mask(b.compare(Comparison::eq, zeros, zero), total * others);
+  }
+  const Term won = wins(x, scatters ? group.all_gather(y, x) : y);
+  return b.mask(won,
+                total / group.all_reduce(ir::Reduction::sum, b.convert(won, ir::element_of(g))));
+}
+
 /// Second derivatives reach the logits through `total` too. `peak` counts as a constant, which is
 /// exact, because its users would give the same result for any shift.
 Gradients of_cross_entropy(ir::Builder& b, ir::CrossEntropyOp op, const Gradients& of_results) {
@@ -287,6 +343,9 @@ std::optional<Gradients> apply_rule(ir::Builder& b, mlir::Operation* op,
       .Case([&](ir::ConvolutionOp convolution) { return of_convolution(g, convolution); })
       .Case([&](ir::ReduceOp reduce) { return of_reduce(g, reduce); })
       .Case([&](ir::DotOp dot) { return of_dot(g, dot); })
+      .Case([&](ir::CollectiveOp collective) { return G{of_collective(g, x, y, collective)}; })
+      .Case([&](ir::OwnRowOp row) { return G{Group{row.getGroups()}.all_gather(g, x)}; })
+      .Case([&](ir::SurrogateOp) { return G{mlir::Value(), g}; })
       .Case([&](ir::GeluOp) { return G{b.make<ir::GeluGradOp>(x, g)}; })
       .Case([&](ir::SoftmaxOp s) { return G{b.make<ir::SoftmaxGradOp>(y, g, s.getAxis())}; })
       .Case([&](ir::LogSoftmaxOp s) { return G{b.make<ir::LogSoftmaxGradOp>(y, g, s.getAxis())}; })

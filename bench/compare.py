@@ -78,8 +78,23 @@ def format_table(title: str, rounds: Rounds) -> str:
     )
 
 
+def sizes_in(flags: argparse.Namespace) -> dict[str, int]:
+    return {name: size for name in ("batch", "width") if (size := getattr(flags, name))}
+
+
+def compare_replicas(name: str, flags: argparse.Namespace) -> str:
+    # Not at the top, since flags are checked before Abele is built.
+    import scaling  # noqa: PLC0415
+
+    workload = WORKLOADS[name](**sizes_in(flags))
+    lines = (
+        scaling.report(workload, case, flags.rounds, flags.seconds) for case in scaling.cases()
+    )
+    return "\n".join([name, *lines])
+
+
 def compare(workload: str, flags: argparse.Namespace) -> str:
-    sizes = {name: size for name in ("batch", "width") if (size := getattr(flags, name))}
+    sizes = sizes_in(flags)
     rounds: Rounds = {engine: [] for engine in flags.engines}
     for number in range(1, flags.rounds + 1):
         for engine, runs in rounds.items():
@@ -113,6 +128,7 @@ def parse_flags() -> argparse.Namespace:
     add("--seconds", type=duration, default=2, help="timed in each process; default: %(default)s")
     add("--batch", type=count, help="another batch size, such as 5")
     add("--width", type=count, help="another hidden width, such as 770")
+    add("--replicas", action="store_true", help="set replicas against one, not against the peers")
     add("--peers", type=Path, default=Path(sys.prefix), help="the environment of PyTorch and JAX")
     add("--check-flags", action="store_true", help=argparse.SUPPRESS)
     return parser.parse_args()
@@ -123,8 +139,9 @@ def main() -> None:
     if flags.check_flags:
         return
     print(f"{len(os.sched_getaffinity(0))} cores, {flags.rounds} rounds", flush=True)
+    report = compare_replicas if flags.replicas else compare
     for workload in flags.workloads:
-        print(f"\n{compare(workload, flags)}\n", flush=True)
+        print(f"\n{report(workload, flags)}\n", flush=True)
 
 
 if __name__ == "__main__":

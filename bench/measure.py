@@ -44,6 +44,11 @@ def _time_steps(step: Step, batches: list[Arrays], seconds: float) -> list[float
     return durations
 
 
+def median_step_seconds(step: Step, batches: list[Arrays], seconds: float) -> float:
+    _time_steps(step, batches, seconds * _WARM_UP_SHARE)
+    return median(_time_steps(step, batches, seconds))
+
+
 def measure(request: Request) -> Measurement:
     engine = ENGINES[request.engine]
     module = import_module(engine.module)
@@ -58,8 +63,7 @@ def measure(request: Request) -> Measurement:
         getattr(module, engine.check)()
     losses += map(step, others)
 
-    _time_steps(step, workload.batches, request.seconds * _WARM_UP_SHARE)
-    step_seconds = median(_time_steps(step, workload.batches, request.seconds))
+    step_seconds = median_step_seconds(step, workload.batches, request.seconds)
     return Measurement(module.VERSION, losses, first_step_seconds, step_seconds)
 
 

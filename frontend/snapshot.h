@@ -8,9 +8,11 @@
 
 #include "abele/host_array.h"
 #include "abele/ir.h"
+#include "abele/replication.h"
 #include "abele/tensor.h"
 #include "frontend/mapping.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "runtime/replicas/distribution.h"
 
 namespace abele::detail {
 
@@ -21,11 +23,16 @@ struct Snapshot {
   struct Data {
     std::uint32_t index;
     std::string name;
-    /// That of its `abele.variable`. A constant whose elements are all alike has none.
+    /// The `abele.variable` that holds it. A constant whose elements are all alike has none.
     std::optional<std::string> symbol;
+    /// Its entry there, if that is remote.
+    std::int64_t entry = 0;
+    /// Of one group's whole value.
     TensorSpec spec;
     bool is_variable;
-    /// One of the two is null.
+    /// Null if every replica has the whole of one value, and replica 0's is read back.
+    std::shared_ptr<const runtime::Distribution> distribution;
+    /// One of the two is null. With several groups, the first axis counts them.
     std::shared_ptr<const HostArray> data;
     std::shared_ptr<const Mapping> mapping;
   };
@@ -44,6 +51,7 @@ struct Snapshot {
     std::string name;
     /// The streams that it or its callees use, in order of creation.
     std::vector<std::uint32_t> streams;
+    /// Or remote buffers.
     bool writes_variables;
   };
 
@@ -57,6 +65,9 @@ struct Snapshot {
   /// The main graph comes first.
   std::vector<Program> programs;
   std::int64_t num_host_transfers;
+  Replication replication;
+  /// Where files back remote memory, if they do.
+  std::optional<std::string> remote_dir;
 };
 
 Snapshot take_snapshot(const Ir& ir);

@@ -25,6 +25,7 @@ add_library(abele_ir STATIC
   ${generated}
   access.cpp
   builder.cpp
+  collective_ops.cpp
   constant_op.cpp
   contents.cpp
   decompose.cpp
@@ -35,6 +36,7 @@ add_library(abele_ir STATIC
   invocation.cpp
   program_ops.cpp
   reference/array.cpp
+  reference/collective.cpp
   reference/indexed.cpp
   reference/layout.cpp
   reference/primitives.cpp

@@ -131,6 +131,11 @@ Values CrossEntropyGradOp::decompose(Builder& b) {
   return finish(b, *this, {rows.spread(widen(b, getGrad())) * error});
 }
 
+Values OwnRowOp::decompose(Builder& b) { return {b.take(getInput(), getMember(), 0)}; }
+
+// A copy, since as built the result is storage of its own.
+Values SurrogateOp::decompose(Builder& b) { return {b.make<CopyOp>(getValue())}; }
+
 void decompose_composites(mlir::Operation* root) {
   root->walk([](CompositeOpInterface op) {
     Builder builder(op.getLoc(), op.getOperation());

@@ -17,7 +17,8 @@ def Abele_Dialect : Dialect {
     means the order of its ops, so this form is never folded or reordered.
 
     In *functional* form, marked by the module attribute `abele.functional`, values never change.
-    The remaining effects (variables and streams) keep their order. All passes work on this form.
+    The remaining effects, such as transfers and collectives, keep their order. All passes work on
+    this form.
   }];
   let hasConstantMaterializer = 1;
   let hasOperationAttrVerify = 1;
@@ -48,6 +49,10 @@ def Abele_KernelKind
     : Abele_Enum<"KernelKind", "how a kernel walks its indices", ["map", "row", "contraction", "indexed"]>;
 def Abele_ConvolutionKind : Abele_Enum<"ConvolutionKind", "which of three tensors is computed",
                                        ["forward", "input_grad", "weight_grad"]>;
+
+def Abele_CollectiveKind
+    : Abele_Enum<"CollectiveKind", "what replicas do together",
+                 ["all_reduce", "reduce_scatter", "all_gather", "all_to_all", "permute", "barrier"]>;
 
 def Abele_Area : Abele_Enum<"Area", "where a buffer lies", ["frame", "slot", "variable"]>;
 

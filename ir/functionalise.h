@@ -18,7 +18,7 @@ class WriteAnalysis {
   llvm::SmallVector<unsigned> written_inputs(GraphOp graph);
   /// The operands that a `call`, `repeat`, `while` or `conditional` may copy back to, in order.
   llvm::SmallVector<unsigned> copied_back(mlir::Operation* call);
-  /// Whether `graph`, or one that it calls, transfers on a stream, prints or requires a value.
+  /// Whether `graph`, or one that it calls, has an op for which `is_effect` holds.
   bool has_effects(GraphOp graph);
 
   const mlir::SymbolTable& symbols() const { return symbols_; }

@@ -1,5 +1,6 @@
 #include "ir/interpreter.h"
 
+#include <algorithm>
 #include <new>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "ir/invocation.h"
 #include "ir/ops.h"
 #include "ir/reference/array.h"
+#include "ir/reference/collective.h"
 #include "ir/reference/layout.h"
 #include "ir/reference/primitives.h"
 #include "ir/reference/tensor.h"
@@ -100,7 +102,8 @@ class Run {
     try {
       return llvm::TypeSwitch<mlir::Operation*, Results>(op)
           .Case<VariableRefOp, ReadOp, ViewOp, SliceViewOp, ConcatViewOp, AssignOp, HostLoadOp,
-                HostStoreOp, PrintOp, RequireOp, CallOp, ConditionalOp, RepeatOp, WhileOp>(
+                HostStoreOp, RemoteLoadOp, RemoteStoreOp, CollectiveOp, CodeLoadOp, PrintOp,
+                RequireOp, CallOp, ConditionalOp, RepeatOp, WhileOp>(
               [&](auto specific) { return run(specific, operands); })
           .Default([&](mlir::Operation* primitive) { return run_primitive(primitive, operands); });
     } catch (const std::bad_alloc&) {
@@ -148,6 +151,58 @@ class Run {
     Tensor(*element).write(operands.front().elements());
     return Tensors();
   }
+
+  /// The entry at `offset`, or if that is a fault, the nearest one. The flag says which.
+  template <typename Op>
+  std::pair<Array, bool> remote_entry(Op op, const Array& offset, mlir::Value entry) {
+    const int64_t entries = symbols_.lookup<VariableOp>(op.getVariable()).getType().getDimSize(0);
+    const auto nearest = static_cast<int64_t>(
+        std::clamp(offset.get<double>(0), 0.0, static_cast<double>(entries - 1)));
+    const bool is_there = offset.get<int64_t>(0) == nearest;
+    if (!is_there) {
+      const std::string index = is_unsigned(element_of(op.getOffset()))
+                                    ? std::to_string(offset.get<uint64_t>(0))
+                                    : std::to_string(offset.get<int64_t>(0));
+      fault_.Update(absl::OutOfRangeError(
+          reference::located(llvm::formatv("{0}: offset {1} is outside [0, {2})",
+                                           op->getName().stripDialect(), index, entries),
+                             op.getLoc())));
+    }
+    const std::span<std::byte> memory = environment_.variable(op.getVariable());
+    return {Array(type_of(entry), memory.subspan(nearest * bytes_of(entry), bytes_of(entry))),
+            is_there};
+  }
+
+  Results run(RemoteLoadOp op, const Tensors& operands) {
+    return copy_of(remote_entry(op, operands[0].elements(), op).first);
+  }
+
+  Results run(RemoteStoreOp op, const Tensors& operands) {
+    const auto [entry, is_there] = remote_entry(op, operands[0].elements(), op.getValue());
+    if (is_there) Tensor(entry).write(operands[1].elements());
+    return Tensors();
+  }
+
+  /// Every kind is worked out from the inputs of all members.
+  Results run(CollectiveOp op, const Tensors& operands) {
+    const auto gather = [&](std::span<const std::byte> own, std::span<std::byte> all) {
+      return environment_.all_gather(op.getGroups(), reference::describe(op), describe(op.getLoc()),
+                                     own, all);
+    };
+    Tensors results;
+    absl::Status status = operands.empty() ? gather({}, {}) : absl::OkStatus();
+    for (auto [operand, result] : llvm::zip_equal(operands, op.getResults())) {
+      const Array own = operand.elements();
+      const Array all = own.like(op.getGroupSize() * own.count());
+      status = gather(own.bytes(), all.bytes());
+      if (!status.ok()) break;
+      results.emplace_back(reference::evaluate(op, type_of(result), environment_.replica(), all));
+    }
+    if (!status.ok()) return status;
+    return results;
+  }
+
+  static Results run(CodeLoadOp /*op*/, const Tensors& /*operands*/) { return Tensors(); }
 
   Results run(PrintOp op, const Tensors& operands) {
     absl::Status status = environment_.print(op.getTitle(), op.getStyle(), type_of(op.getValue()),

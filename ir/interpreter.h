@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -23,6 +24,13 @@ class Environment {
   virtual std::span<std::byte> variable(std::string_view name) = 0;
   /// The memory of a stream's next element, to be read or filled.
   virtual absl::StatusOr<std::span<std::byte>> next_element(std::string_view stream) = 0;
+  /// Fills `all` with what each member of this replica's group gives as `own`, in order. The other
+  /// members must be at a collective of the same `description`. An error ends the run.
+  virtual absl::Status all_gather(std::span<const std::int64_t> groups,
+                                  std::string_view description, std::string_view location,
+                                  std::span<const std::byte> own, std::span<std::byte> all) = 0;
+  /// This replica's index.
+  virtual std::int64_t replica() const = 0;
   /// Asked between the trips of a loop. An error ends the run.
   virtual absl::Status keep_going() = 0;
   /// Carries out a `print`, with its attributes, of a tensor of `type`. An error ends the run.

@@ -31,7 +31,8 @@ llvm::SmallVector<Invocation, 2> invocations_of(mlir::Operation* op);
 
 /// Whether `op` itself does something that can be seen outside its graph, other than to a variable.
 inline bool is_effect(mlir::Operation* op) {
-  return mlir::isa<HostLoadOp, HostStoreOp, PrintOp, RequireOp>(op);
+  return mlir::isa<HostLoadOp, HostStoreOp, RemoteLoadOp, RemoteStoreOp, CollectiveOp, CodeLoadOp,
+                   PrintOp, RequireOp>(op);
 }
 
 }  // namespace abele::ir

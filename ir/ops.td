@@ -1,5 +1,6 @@
 // Every op of the dialect.
 
+include "ir/ops_collective.td"
 include "ir/ops_composite.td"
 include "ir/ops_elementwise.td"
 include "ir/ops_indexed.td"

@@ -48,9 +48,15 @@ def ReturnOp : Abele_Op<"return", [Pure, Terminator, HasParent<"GraphOp">]> {
 
 def VariableOp : Abele_Op<"variable", [Symbol, HasParent<"::mlir::ModuleOp">]> {
   let summary = "Data that lasts from run to run. Its value is supplied under the symbol's name";
+  let description = [{
+    A `remote` one lies outside the device's memory. Its first axis numbers its entries, which only
+    `remote_load` and `remote_store` reach.
+  }];
   let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<Abele_Tensor>:$type,
-                       UnitAttr:$constant);
-  let assemblyFormat = "(`constant` $constant^)? $sym_name attr-dict `:` $type";
+                       UnitAttr:$constant, UnitAttr:$remote);
+  let assemblyFormat = [{
+    (`constant` $constant^)? (`remote` $remote^)? $sym_name attr-dict `:` $type
+  }];
 }
 
 def StreamOp : Abele_Op<"stream", [Symbol, HasParent<"::mlir::ModuleOp">]> {
@@ -133,6 +139,36 @@ def HostStoreOp : Abele_Op<"host_store", [MemoryEffects<[MemWrite]>, Abele_UsesS
   let summary = "Sends a stream's next element";
   let arguments = (ins FlatSymbolRefAttr:$stream, Abele_Tensor:$value);
   let assemblyFormat = "$stream `,` $value attr-dict `:` type($value)";
+}
+
+// A load counts as a write, so that two are never merged: the first result would be held between.
+def RemoteLoadOp : Abele_Op<"remote_load", [MemoryEffects<[MemRead, MemWrite]>, Abele_UsesSymbol]> {
+  let summary = "An entry of a remote variable. A stray `offset` is a fault, and is clamped";
+  let arguments = (ins FlatSymbolRefAttr:$variable, 0DTensorOf<[I64, UI64]>:$offset);
+  let results = (outs Abele_Tensor:$result);
+  let assemblyFormat = "$variable `[` $offset `]` attr-dict `:` type($offset) `,` type($result)";
+}
+
+def RemoteStoreOp : Abele_Op<"remote_store", [MemoryEffects<[MemWrite]>, Abele_UsesSymbol]> {
+  let summary = "Overwrites an entry of a remote variable. A stray `offset` is a fault, and does not";
+  let arguments = (ins FlatSymbolRefAttr:$variable, 0DTensorOf<[I64, UI64]>:$offset,
+                       Abele_Tensor:$value);
+  let assemblyFormat = [{
+    $variable `[` $offset `]` `=` $value attr-dict `:` type($offset) `,` type($value)
+  }];
+}
+
+def CodeLoadOp : Abele_Op<"code_load", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Says that a graph's code starts to be needed, and so gives it a unit of its own";
+  let description = "It changes no result. If nothing calls the graph, that may be gone already.";
+  let arguments = (ins FlatSymbolRefAttr:$graph);
+  let assemblyFormat = "$graph attr-dict";
+}
+
+def CodeReleaseOp : Abele_Op<"code_release", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Says that no call needs a graph's code before its next `code_load`";
+  let arguments = (ins FlatSymbolRefAttr:$graph);
+  let assemblyFormat = "$graph attr-dict";
 }
 
 def PrintOp : Abele_Op<"print", [MemoryEffects<[MemWrite]>]> {

@@ -4,8 +4,8 @@
 
 namespace abele::ir {
 
-/// On a graph that recomputes values to save memory. Inlined, its ops would merge with the
-/// originals, whose results would then be kept after all.
+/// On a graph that is never inlined. Either its code is loaded apart, or it recomputes values to
+/// save memory: its ops would merge with the originals, whose results would then be kept after all.
 inline constexpr llvm::StringLiteral kOutOfLineAttr = "abele.out_of_line";
 
 }  // namespace abele::ir

@@ -44,7 +44,19 @@ mlir::LogicalResult verify_mutable(Op op, mlir::Value value, Symbols& symbols) {
   auto variable = resolve_for<VariableOp>(value, op, op.getVariableAttr(), symbols);
   if (!variable) return mlir::failure();
   if (variable.getConstant()) return op.emitOpError() << op.getVariableAttr() << " is a constant";
+  if (variable.getRemote()) return op.emitOpError() << op.getVariableAttr() << " is remote";
   return mlir::success();
+}
+
+template <typename Op>
+mlir::LogicalResult verify_entry(Op op, mlir::Value entry, Symbols& symbols) {
+  auto variable = resolve<VariableOp>(op, op.getVariableAttr(), symbols);
+  if (!variable) return mlir::failure();
+  const TensorType whole = variable.getType();
+  if (!variable.getRemote() || whole.getRank() == 0 || whole.getDimSize(0) == 0) {
+    return op.emitOpError() << op.getVariableAttr() << " has no remote entries";
+  }
+  return verify_types(op, "an entry", entry, whole.clone(whole.getShape().drop_front()));
 }
 
 template <typename Op>
@@ -145,6 +157,7 @@ mlir::LogicalResult VariableRefOp::verifySymbolUses(Symbols& symbols) {
 mlir::LogicalResult ReadOp::verifySymbolUses(Symbols& symbols) {
   auto variable = resolve_for<VariableOp>(getResult(), *this, getVariableAttr(), symbols);
   if (!variable) return mlir::failure();
+  if (variable.getRemote()) return emitOpError() << getVariableAttr() << " is remote";
   if (variable.getConstant()) return mlir::success();
   if (!in_functional_module(*this)) return emitOpError("reads only constants as built");
   auto graph = (*this)->getParentOfType<GraphOp>();
@@ -163,6 +176,14 @@ mlir::LogicalResult HostLoadOp::verifySymbolUses(Symbols& symbols) {
 
 mlir::LogicalResult HostStoreOp::verifySymbolUses(Symbols& symbols) {
   return verify_transfer(*this, getValue(), Direction::d2h, symbols);
+}
+
+mlir::LogicalResult RemoteLoadOp::verifySymbolUses(Symbols& symbols) {
+  return verify_entry(*this, getResult(), symbols);
+}
+
+mlir::LogicalResult RemoteStoreOp::verifySymbolUses(Symbols& symbols) {
+  return verify_entry(*this, getValue(), symbols);
 }
 
 mlir::LogicalResult CallOp::verifySymbolUses(Symbols& symbols) {

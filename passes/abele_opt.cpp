@@ -4,6 +4,7 @@
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "passes/cpu/emit_kernels.h"
+#include "passes/memory/plan.h"
 #include "passes/passes.h"
 #include "passes/pipeline.h"
 
@@ -33,7 +34,8 @@ struct EmitKernelsPass : mlir::PassWrapper<EmitKernelsPass, mlir::OperationPass<
       return;
     }
     DeviceCode code;
-    mlir::OwningOpRef<mlir::ModuleOp> kernels = cpu::emit_kernels(module, *found, code);
+    mlir::OwningOpRef<mlir::ModuleOp> kernels =
+        cpu::emit_kernels(module, kResidentUnit, *found, code);
     if (!kernels) {
       signalPassFailure();
       return;
@@ -51,7 +53,8 @@ void register_passes() {
        {create_functionalise_pass, create_inline_pass, create_prune_calls_pass,
         create_decompose_pass, create_widen_pass, create_legalise_convolutions_pass,
         create_simplify_pass, create_choose_library_pass, create_fuse_pass, create_schedule_pass,
-        create_plan_memory_pass}) {
+        create_plan_memory_pass, create_keep_loaded_graphs_pass, create_merge_all_reduces_pass,
+        create_plan_code_pass}) {
     mlir::registerPass(create);
   }
   mlir::PassRegistration<EmitKernelsPass>();

@@ -1,11 +1,13 @@
 #include "passes/compile.h"
 
 #include <fstream>
+#include <set>
 
 #include "llvm/Support/FormatVariadic.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "passes/cpu/emit_kernels.h"
 #include "passes/cpu/machine_code.h"
+#include "passes/memory/plan.h"
 #include "passes/pipeline.h"
 #include "passes/serialise.h"
 
@@ -88,21 +90,28 @@ absl::StatusOr<Compilation> compile(mlir::ModuleOp module, const CompileOptions&
   manager.addInstrumentation(std::make_unique<DumpAfterEachPass>(dumper));
   if (mlir::failed(manager.run(*program))) return errors.status();
 
+  std::set<int64_t> units;
+  for (const ir::GraphOp graph : program->getOps<ir::GraphOp>()) units.insert(unit_of(graph));
   DeviceCode code;
-  mlir::OwningOpRef<mlir::ModuleOp> kernels = cpu::emit_kernels(*program, *target, code);
-  if (!kernels) return errors.status();
-  dumper.save(*kernels, "kernels");
-  if (!dumper.status().ok()) return dumper.status();
-
   Compilation compilation;
-  if (!code.symbols.empty()) {
+  for (const int64_t unit : units) {
+    mlir::OwningOpRef<mlir::ModuleOp> kernels = cpu::emit_kernels(*program, unit, *target, code);
+    if (!kernels) return errors.status();
+    dumper.save(*kernels, "kernels");
+    if (!dumper.status().ok()) return dumper.status();
+    if (kernels->getBody()->empty()) continue;
+
+    CompileOptions for_unit = options;
+    if (options.dump_dir && unit != kResidentUnit) {
+      for_unit.dump_dir = *options.dump_dir / ("unit-" + std::to_string(unit));
+    }
     absl::StatusOr<cpu::MachineCode> machine =
-        cpu::generate_machine_code(*kernels, *target, options);
+        cpu::generate_machine_code(*kernels, *target, for_unit);
     if (!machine.ok()) return machine.status();
-    code.unit = std::move(machine->shared_object);
-    compilation.compiled_kernels = machine->compiled_kernels;
+    code.units[unit] = std::move(machine->shared_object);
+    compilation.compiled_kernels += machine->compiled_kernels;
   }
-  compilation.executable = serialise(*program, code, *target, options.num_host_transfers);
+  compilation.executable = serialise(*program, code, *target, options);
   return compilation;
 }
 

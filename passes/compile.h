@@ -14,6 +14,8 @@ struct CompileOptions {
   /// A CPU level, or "host". An unknown one is an invalid argument.
   std::string target = "host";
   int64_t num_host_transfers = 1;
+  /// In all processes. Every collective's grouping has as many.
+  int64_t replicas = 1;
   /// How many threads may generate code.
   int threads = 1;
   std::optional<std::filesystem::path> cache_dir;

@@ -6,6 +6,7 @@ namespace abele::passes {
 
 void add_pipeline(mlir::OpPassManager& manager) {
   manager.addPass(create_functionalise_pass());
+  manager.addPass(create_keep_loaded_graphs_pass());
   // The inliner judges graphs by their size, so they are cleaned first.
   manager.addPass(create_simplify_pass());
   manager.addPass(create_inline_pass());
@@ -15,11 +16,13 @@ void add_pipeline(mlir::OpPassManager& manager) {
   manager.addPass(create_widen_pass());
   manager.addPass(create_legalise_convolutions_pass());
   manager.addPass(create_simplify_pass());
+  manager.addPass(create_merge_all_reduces_pass());
   // The choice depends on the transposes that were just folded into the dots.
   manager.addPass(create_choose_library_pass());
   manager.addPass(create_fuse_pass());
   manager.addPass(create_schedule_pass());
   manager.addPass(create_plan_memory_pass());
+  manager.addPass(create_plan_code_pass());
 }
 
 }  // namespace abele::passes

@@ -49,6 +49,10 @@ void write_type(mlir::Type type, format::TensorType& out) {
   for (const int64_t size : tensor.getShape()) out.add_shape(size);
 }
 
+void assign(google::protobuf::RepeatedField<int64_t>* field, llvm::ArrayRef<int64_t> numbers) {
+  field->Add(numbers.begin(), numbers.end());
+}
+
 void write_buffer(mlir::Value value, format::Buffer& out) {
   const ir::BufferAttr buffer = buffer_of(value);
   switch (buffer.getArea()) {
@@ -64,28 +68,34 @@ void write_buffers(mlir::Operation* op, google::protobuf::RepeatedPtrField<forma
   for (const mlir::Value result : op->getResults()) write_buffer(result, *out.Add());
 }
 
+/// Only the resident unit can be empty, and is then left out.
+uint32_t position_of_unit(const DeviceCode& code, int64_t unit) {
+  return code.units.contains(kResidentUnit) ? unit : unit - 1;
+}
+
 class Serialiser {
  public:
-  Serialiser(const DeviceCode& code, format::Executable& executable)
-      : code_(code), executable_(executable) {}
+  Serialiser(mlir::ModuleOp module, const DeviceCode& code, format::Executable& executable)
+      : module_(module), symbols_(module), code_(code), executable_(executable) {}
 
-  void write_module(mlir::ModuleOp module) {
-    for (auto variable : module.getOps<ir::VariableOp>()) write_variable(variable);
-    for (auto stream : module.getOps<ir::StreamOp>()) write_stream(stream);
-    const mlir::SymbolTable symbols(module);
-    const llvm::SmallVector<ir::GraphOp> programs = programs_of(module);
-    for (const ir::GraphOp graph : ir::callees_first(programs, symbols)) write_function(graph);
-    for (const ir::GraphOp graph : programs) write_program(graph, symbols);
+  void write_module() {
+    for (auto variable : module_.getOps<ir::VariableOp>()) write_variable(variable);
+    for (auto stream : module_.getOps<ir::StreamOp>()) write_stream(stream);
+    const llvm::SmallVector<ir::GraphOp> programs = programs_of(module_);
+    for (const ir::GraphOp graph : ir::callees_first(programs, symbols_)) write_function(graph);
+    for (const ir::GraphOp graph : programs) write_program(graph);
   }
 
  private:
   uint32_t number_of(mlir::FlatSymbolRefAttr symbol) const { return numbers_.at(symbol.getAttr()); }
 
   void write_variable(ir::VariableOp variable) {
+    numbers_[variable.getSymNameAttr()] = executable_.variables_size();
     format::Variable& out = *executable_.add_variables();
     out.set_name(variable.getSymName().str());
     write_type(variable.getType(), *out.mutable_type());
     out.set_constant(variable.getConstant());
+    out.set_remote(variable.getRemote());
   }
 
   void write_stream(ir::StreamOp stream) {
@@ -107,14 +117,15 @@ class Serialiser {
     write_block(graph.getBlock(), *out.mutable_commands());
   }
 
-  void write_program(ir::GraphOp program, const mlir::SymbolTable& symbols) {
+  void write_program(ir::GraphOp program) {
     format::Program& out = *executable_.add_programs();
     out.set_name(program.getProgramAttr().str());
     out.set_function(numbers_.at(program.getSymNameAttr()));
     out.set_writes_variables(!program.getBlock().getOps<ir::WriteOp>().empty());
 
     llvm::BitVector streams(executable_.streams_size());
-    for (ir::GraphOp graph : ir::callees_first({program}, symbols)) {
+    for (ir::GraphOp graph : ir::callees_first({program}, symbols_)) {
+      graph.walk([&](ir::RemoteStoreOp) { out.set_writes_variables(true); });
       graph.walk([&](ir::HostLoadOp load) { streams.set(number_of(load.getStreamAttr())); });
       graph.walk([&](ir::HostStoreOp store) { streams.set(number_of(store.getStreamAttr())); });
     }
@@ -126,11 +137,13 @@ class Serialiser {
     for (mlir::Operation& op : block) {
       llvm::TypeSwitch<mlir::Operation*>(&op)
           .Case<ir::FusionOp, ir::DotOp, ir::CopyOp, ir::HostLoadOp, ir::HostStoreOp, ir::CallOp,
-                ir::LoopOp, ir::IfOp, ir::ConvolutionOp, ir::PrintOp>([&](auto typed) {
-            format::Command& command = *out.Add();
-            command.set_location(location_of(typed));
-            write_command(typed, command);
-          });
+                ir::LoopOp, ir::IfOp, ir::ConvolutionOp, ir::PrintOp, ir::RemoteLoadOp,
+                ir::RemoteStoreOp, ir::CollectiveOp, ir::CodeLoadOp, ir::CodeReleaseOp>(
+              [&](auto typed) {
+                format::Command& command = *out.Add();
+                command.set_location(location_of(typed));
+                write_command(typed, command);
+              });
     }
   }
 
@@ -166,9 +179,6 @@ class Serialiser {
   }
 
   static void write_command(ir::ConvolutionOp op, format::Command& command) {
-    const auto assign = [](auto* field, llvm::ArrayRef<int64_t> numbers) {
-      field->Add(numbers.begin(), numbers.end());
-    };
     format::Convolution& out = *command.mutable_convolution();
     if (op.getX() == op.getResult()) out.set_result(format::Convolution::INPUT);
     if (op.getW() == op.getResult()) out.set_result(format::Convolution::WEIGHTS);
@@ -211,6 +221,51 @@ class Serialiser {
     write_buffer(store.getValue(), *out.mutable_source());
   }
 
+  template <typename Op>
+  format::RemoteCopy& write_remote_copy(Op op, mlir::Value buffer, format::Command& command) {
+    format::RemoteCopy& out = *command.mutable_remote_copy();
+    out.set_variable(number_of(op.getVariableAttr()));
+    write_buffer(op.getOffset(), *out.mutable_offset());
+    out.set_offset_is_unsigned(ir::is_unsigned(ir::element_of(op.getOffset())));
+    write_buffer(buffer, *out.mutable_buffer());
+    return out;
+  }
+
+  void write_command(ir::RemoteLoadOp load, format::Command& command) {
+    write_remote_copy(load, load, command);
+  }
+
+  void write_command(ir::RemoteStoreOp store, format::Command& command) {
+    write_remote_copy(store, store.getValue(), command).set_stores(true);
+  }
+
+  // The dialect and the format list kinds and reductions in the same order.
+  void write_command(ir::CollectiveOp op, format::Command& command) {
+    format::Collective& out = *command.mutable_collective();
+    out.set_kind(static_cast<format::Collective::Kind>(op.getKind()));
+    out.set_reduction(
+        static_cast<format::Collective::Reduction>(op.getReduction().value_or(ir::Reduction::sum)));
+    const auto [entry, is_new] =
+        numbers_.try_emplace(op.getGroupsAttr(), executable_.groupings_size());
+    if (is_new) assign(executable_.add_groupings()->mutable_assignment(), op.getGroups());
+    out.set_grouping(entry->second);
+    for (const mlir::Type input : op.getOperandTypes()) write_type(input, *out.add_inputs());
+    write_buffers(op, *out.mutable_buffers());
+    if (const auto routes = op.getRoutes()) assign(out.mutable_routes(), *routes);
+  }
+
+  uint32_t unit_owned_by(llvm::StringRef graph) const {
+    return position_of_unit(code_, unit_of(symbols_.lookup(graph)));
+  }
+
+  void write_command(ir::CodeLoadOp load, format::Command& command) {
+    command.set_load_code(unit_owned_by(load.getGraph()));
+  }
+
+  void write_command(ir::CodeReleaseOp release, format::Command& command) {
+    command.set_release_code(unit_owned_by(release.getGraph()));
+  }
+
   void write_command(ir::CallOp call, format::Command& command) {
     format::Call& out = *command.mutable_call();
     out.set_function(number_of(call.getCalleeAttr()));
@@ -232,10 +287,12 @@ class Serialiser {
     write_block(op.getElseRegion().front(), *out.mutable_if_false());
   }
 
+  mlir::ModuleOp module_;
+  const mlir::SymbolTable symbols_;
   const DeviceCode& code_;
   format::Executable& executable_;
-  /// The position of each stream and function in its table, by its symbol's name.
-  llvm::DenseMap<mlir::StringAttr, uint32_t> numbers_;
+  /// The position in its table of each symbol, by its name, and of each grouping.
+  llvm::DenseMap<mlir::Attribute, uint32_t> numbers_;
 };
 
 void write_target(const cpu::Target& target, format::Target& out) {
@@ -245,21 +302,30 @@ void write_target(const cpu::Target& target, format::Target& out) {
 }
 
 void write_code(const DeviceCode& code, format::Executable& out) {
-  if (!code.unit.empty()) out.add_code_units()->set_code(code.unit);
-  for (const std::string& symbol : code.symbols) out.add_kernels()->set_symbol(symbol);
+  for (const auto& [unit, object] : code.units) {
+    format::CodeUnit& written = *out.add_code_units();
+    written.set_code(object);
+    written.set_on_demand(unit != kResidentUnit);
+  }
+  for (const auto& [unit, symbol] : code.kernels) {
+    format::Kernel& written = *out.add_kernels();
+    written.set_code_unit(position_of_unit(code, unit));
+    written.set_symbol(symbol);
+  }
   out.set_scratch_bytes(code.scratch_bytes);
 }
 
 }  // namespace
 
 std::string serialise(mlir::ModuleOp module, const DeviceCode& code, const cpu::Target& target,
-                      int64_t num_host_transfers) {
+                      const CompileOptions& options) {
   format::Executable executable;
   executable.set_format_version(format::FORMAT_VERSION_1);
-  executable.set_num_host_transfers(num_host_transfers);
+  executable.set_num_host_transfers(options.num_host_transfers);
+  executable.set_replicas(options.replicas);
   write_target(target, *executable.mutable_target());
   write_code(code, executable);
-  Serialiser(code, executable).write_module(module);
+  Serialiser(module, code, executable).write_module();
   return executable.SerializeAsString();
 }
 

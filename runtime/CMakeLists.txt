@@ -10,6 +10,7 @@ add_library(abele_format STATIC ${format_stem}.cc ${format_stem}.h)
 target_link_libraries(abele_format PUBLIC abele_internal protobuf::libprotobuf-lite)
 
 add_library(abele_runtime SHARED
+  code_loader.cpp
   cpu/code_unit.cpp
   cpu/cores.cpp
   cpu/device.cpp
@@ -17,12 +18,26 @@ add_library(abele_runtime SHARED
   cpu/library_calls.cpp
   cpu/memory.cpp
   cpu/team.cpp
+  decode.cpp
   dtype.cpp
   executable.cpp
   executor.cpp
+  file_memory.cpp
   fork.cpp
   host_array.cpp
+  plugin_loader.cpp
   print.cpp
+  replicas/assembly.cpp
+  replicas/attendance.cpp
+  replicas/collective.cpp
+  replicas/combine.cpp
+  replicas/communicator.cpp
+  replicas/crew.cpp
+  replicas/exchange.cpp
+  replicas/grouping.cpp
+  replicas/job.cpp
+  replicas/replica_stores.cpp
+  replicas/replication.cpp
   shape.cpp
   status.cpp
   stop_check.cpp
@@ -39,3 +54,5 @@ target_link_options(abele_runtime PRIVATE LINKER:--as-needed)
 
 add_subdirectory(cpu/onednn)
 add_dependencies(abele_runtime abele_onednn)
+add_subdirectory(replicas/mpi)
+add_subdirectory(launch)

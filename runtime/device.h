@@ -44,7 +44,7 @@ class Queue {
   /// Throws if `function` cannot be run at present, before any of it has had an effect.
   virtual void require_ready_for(const Function& function) const = 0;
   /// Gives the fault of the lowest task that had one.
-  virtual Fault launch(void* kernel, const Launch& launch, void* const* buffers) = 0;
+  virtual Fault launch(void* kernel, const Launch& launch, std::byte* const* buffers) = 0;
   /// `shape` is a position in `Executable::library_shapes`.
   virtual void call_library(std::size_t shape, const void* lhs, const void* rhs, void* result) = 0;
   /// The device memory that it holds.
@@ -55,7 +55,7 @@ class Device {
  public:
   virtual ~Device() = default;
 
-  /// Starts on a page boundary. Throws MemoryError.
+  /// Zeros, from a page boundary. Throws MemoryError.
   virtual Memory allocate(std::int64_t bytes) const = 0;
   /// Either side may be host memory. The two do not overlap.
   virtual void copy(const void* source, void* destination, std::int64_t bytes) const = 0;

@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "runtime/decode.h"
 #include "runtime/fail.h"
 #include "runtime/format/executable.pb.h"
 
@@ -14,105 +15,18 @@ namespace {
 template <typename Message>
 using Repeated = google::protobuf::RepeatedPtrField<Message>;
 
-/// Beyond any address space, yet small enough that sums and roundings of sizes cannot overflow.
-constexpr std::int64_t kMaxBytes = std::int64_t{1} << 52;
-
-template <typename... Parts>
-void require(bool condition, const Parts&... problem) {
-  if (!condition) fail<ValueError>("the executable is damaged: ", problem...);
-}
-
-std::uint32_t index_below(std::size_t count, std::uint32_t index, std::string_view what) {
-  require(index < count, what, " ", index, " is outside [0, ", count, ")");
-  return index;
-}
-
-std::int64_t non_negative(std::int64_t value, std::string_view what) {
-  require(value >= 0, what, " is ", value);
-  return value;
-}
-
-std::int64_t byte_count(std::int64_t bytes, std::string_view what) {
-  if (bytes > kMaxBytes) fail<MemoryError>(what, " is too large: ", bytes, " bytes");
-  return non_negative(bytes, what);
-}
-
-std::int64_t array_bytes(DType dtype, const Shape& shape) {
-  auto bytes = static_cast<std::int64_t>(size_of(dtype));
-  for (const std::int64_t size : shape) {
-    require(size >= 0 && !__builtin_mul_overflow(bytes, size, &bytes), "an array is ",
-            to_string(dtype, shape));
-  }
-  return byte_count(bytes, "an array");
-}
-
-TensorType decode_type(const format::TensorType& message) {
-  const auto dtypes = all_dtypes();
-  const auto dtype = std::ranges::find(dtypes, message.dtype(),
-                                       [](DType known) { return static_cast<unsigned>(known); });
-  require(dtype != dtypes.end(), "no dtype has the number ", message.dtype());
-  TensorType type{*dtype, {message.shape().begin(), message.shape().end()}};
-  array_bytes(type.dtype, type.shape);
-  return type;
-}
-
-Signature decode_signature(const format::Executable& message) {
-  Signature signature{.num_host_transfers = message.num_host_transfers()};
-  require(signature.num_host_transfers >= 1, "num_host_transfers is ",
-          signature.num_host_transfers);
-  for (const format::Variable& variable : message.variables()) {
-    signature.variables.push_back(
-        {variable.name(), decode_type(variable.type()), variable.constant()});
-  }
-  for (const format::Stream& stream : message.streams()) {
-    require(format::Stream::Direction_IsValid(stream.direction()), "stream '", stream.name(),
-            "' has no direction");
-    signature.streams.push_back({stream.name(), decode_type(stream.type()),
-                                 stream.direction() == format::Stream::HOST_TO_DEVICE});
-  }
-  for (const format::Program& program : message.programs()) {
-    std::vector<std::uint32_t> streams;
-    for (const std::uint32_t stream : program.streams()) {
-      streams.push_back(index_below(signature.streams.size(), stream, "stream"));
-    }
-    signature.programs.push_back({program.name(), std::move(streams), program.writes_variables()});
-  }
-  return signature;
-}
-
-ConvolutionShape decode_shape(const format::Convolution& message) {
-  const auto numbers = [](const auto& field, int count, std::int64_t least) {
-    require(field.size() == count, "a convolution lists ", field.size(), " sizes for ", count);
-    for (const std::int64_t number : field) {
-      require(number >= least && number <= kMaxBytes, "a convolution has the size ", number);
-    }
-    return Shape(field.begin(), field.end());
-  };
-  const int rank = message.input_shape_size();
-  require(rank >= 3 && rank <= 5, "a convolution has rank ", rank);
-  require(format::Convolution::Result_IsValid(message.result()), "a convolution has no result");
-  ConvolutionShape shape{
-      .result = static_cast<ConvolutionShape::Result>(message.result()),
-      .input = numbers(message.input_shape(), rank, 1),
-      .weights = numbers(message.weights_shape(), rank, 1),
-      .output = numbers(message.output_shape(), rank, 1),
-      .strides = numbers(message.strides(), rank - 2, 1),
-      .dilations = numbers(message.dilations(), rank - 2, 1),
-      .pad_low = numbers(message.pad_low(), rank - 2, 0),
-      .groups = message.groups(),
-  };
-  require(shape.groups >= 1 && shape.weights.front() % shape.groups == 0, "a convolution has ",
-          shape.groups, " groups of ", shape.weights.front(), " filters");
-  return shape;
-}
-
-using ShapeNumbers = std::map<LibraryShape, std::size_t>;
+/// What the commands refer to by number, and `Executable` has no need of.
+struct Tables {
+  std::vector<Kernel> kernels;
+  std::vector<std::shared_ptr<const Grouping>> groupings;
+  std::map<LibraryShape, std::size_t> shape_numbers;
+};
 
 /// Decodes one function, given the tables of `executable` and the functions before it.
 class FunctionDecoder {
  public:
-  FunctionDecoder(Executable& executable, ShapeNumbers& shape_numbers)
-      : executable_(executable), shape_numbers_(shape_numbers) {}
+  FunctionDecoder(Executable& executable, Tables& tables)
+      : executable_(executable), tables_(tables) {}
 
   Function decode(const format::Function& message) && {
     function_.frame_bytes = byte_count(message.frame_bytes(), "a frame");
@@ -139,6 +53,11 @@ class FunctionDecoder {
       case format::Command::kLaunch: return decode(message.launch());
       case format::Command::kMatmul: return decode(message.matmul());
       case format::Command::kCopy: return decode(message.copy());
+      case format::Command::kRemoteCopy: return decode(message.remote_copy(), message.location());
+      case format::Command::kCollective: return decode(message.collective());
+      case format::Command::kLoadCode: return LoadCode{on_demand_unit(message.load_code())};
+      case format::Command::kReleaseCode:
+        return ReleaseCode{on_demand_unit(message.release_code())};
       case format::Command::kReceive: return decode(message.receive());
       case format::Command::kSend: return decode(message.send());
       case format::Command::kCall: return decode(message.call());
@@ -173,7 +92,7 @@ class FunctionDecoder {
 
   Launch decode(const format::Launch& message) {
     Launch launch{
-        .kernel = index_below(executable_.kernels.size(), message.kernel(), "kernel"),
+        .kernel = tables_.kernels[index_below(tables_.kernels.size(), message.kernel(), "kernel")],
         .buffers = decode(message.buffers()),
         .tasks = non_negative(message.tasks(), "a task count"),
         .max_threads = std::min(message.max_threads(), message.tasks()),
@@ -184,7 +103,7 @@ class FunctionDecoder {
           {check.subject(), check.location(), check.lowest(), check.bound(), check.is_unsigned()});
     }
     function_.parallel |= launch.max_threads > 1;
-    executable_.widest_launch = std::max(executable_.widest_launch, launch.buffers.size());
+    executable_.widest_command = std::max(executable_.widest_command, launch.buffers.size());
     ++executable_.kernel_commands;
     return launch;
   }
@@ -212,7 +131,7 @@ class FunctionDecoder {
 
   /// Gives the number of the shape.
   std::size_t add_library_call(const LibraryShape& shape) {
-    const auto [entry, is_new] = shape_numbers_.emplace(shape, shape_numbers_.size());
+    const auto [entry, is_new] = tables_.shape_numbers.emplace(shape, tables_.shape_numbers.size());
     if (is_new) executable_.library_shapes.push_back(shape);
     function_.parallel = true;
     ++executable_.kernel_commands;
@@ -228,6 +147,41 @@ class FunctionDecoder {
   Copy decode(const format::Copy& message) const {
     const std::int64_t bytes = byte_count(message.bytes(), "a copy");
     return {decode(message.source(), bytes), decode(message.destination(), bytes), bytes};
+  }
+
+  RemoteCopy decode(const format::RemoteCopy& message, const std::string& location) const {
+    const Signature::Variable& variable = variable_at(message.variable());
+    require(variable.remote, "'", variable.name, "' is not remote");
+    return {.variable = message.variable(),
+            .offset = decode(message.offset(), sizeof(std::int64_t)),
+            .check = {message.stores() ? "remote_store: offset" : "remote_load: offset", location,
+                      0, variable.entries(), message.offset_is_unsigned()},
+            .buffer = decode(message.buffer(), variable.entry_bytes()),
+            .bytes = variable.entry_bytes(),
+            .stores = message.stores()};
+  }
+
+  CollectiveCall decode(const format::Collective& message) {
+    const Collective collective = decode_collective(
+        message,
+        tables_.groupings[index_below(tables_.groupings.size(), message.grouping(), "grouping")]);
+    const int inputs = message.inputs_size();
+    require(message.buffers_size() == 2 * inputs, "a collective of ", inputs, " inputs has ",
+            message.buffers_size(), " buffers");
+    std::vector<Buffer> buffers(message.buffers_size());
+    for (int i = 0; i < inputs; ++i) {
+      buffers[i] = decode(message.buffers(i), collective.inputs[i].bytes());
+      buffers[inputs + i] = decode(message.buffers(inputs + i), collective.result_bytes(i));
+    }
+    executable_.widest_command = std::max(executable_.widest_command, buffers.size());
+    return {collective, collective.topic(), std::move(buffers)};
+  }
+
+  std::uint32_t on_demand_unit(std::uint32_t unit) const {
+    const std::vector<CodeImage>& units = executable_.code_units;
+    require(units[index_below(units.size(), unit, "code unit")].on_demand, "code unit ", unit,
+            " is always loaded");
+    return unit;
   }
 
   Receive decode(const format::Receive& message) {
@@ -277,10 +231,15 @@ class FunctionDecoder {
       return {Buffer::Place::slot, slot};
     }
     require(message.has_variable(), "a buffer has no place");
-    const auto& variables = executable_.signature.variables;
-    const auto& variable = variables[index_below(variables.size(), message.variable(), "variable")];
+    const Signature::Variable& variable = variable_at(message.variable());
+    require(!variable.remote, "'", variable.name, "' is remote");
     require(bytes <= variable.type.bytes(), bytes, " bytes do not fit '", variable.name, "'");
     return {Buffer::Place::variable, message.variable()};
+  }
+
+  const Signature::Variable& variable_at(std::uint32_t index) const {
+    const auto& variables = executable_.signature.variables;
+    return variables[index_below(variables.size(), index, "variable")];
   }
 
   void require_in_frame(std::int64_t offset, std::int64_t bytes) const {
@@ -296,7 +255,7 @@ class FunctionDecoder {
   }
 
   Executable& executable_;
-  ShapeNumbers& shape_numbers_;
+  Tables& tables_;
   Function function_;
   std::map<std::uint32_t, std::int64_t> received_bytes_;
   /// The keys of that map, oldest first.
@@ -324,19 +283,23 @@ Executable parse_executable(std::string_view bytes) {
       .scratch_bytes = byte_count(message.scratch_bytes(), "the scratch memory"),
   };
   for (format::CodeUnit& unit : *message.mutable_code_units()) {
-    executable.code_units.push_back(std::move(*unit.mutable_code()));
+    executable.code_units.push_back({std::move(*unit.mutable_code()), unit.on_demand()});
   }
+  Tables tables;
   for (const format::Kernel& kernel : message.kernels()) {
-    executable.kernels.push_back(
-        {index_below(executable.code_units.size(), kernel.code_unit(), "code unit"),
-         kernel.symbol()});
+    const auto unit = index_below(executable.code_units.size(), kernel.code_unit(), "code unit");
+    std::vector<std::string>& symbols = executable.code_units[unit].symbols;
+    tables.kernels.push_back({unit, symbols.size()});
+    symbols.push_back(kernel.symbol());
   }
-  ShapeNumbers shape_numbers;
+  for (const format::Grouping& grouping : message.groupings()) {
+    tables.groupings.push_back(decode_grouping(grouping, executable.signature.replication.total));
+  }
   for (const format::Function& function : message.functions()) {
     // Each slot takes a byte somewhere to fill, which bounds the memory that slots can claim.
     require(function.slot_count() <= bytes.size(), "function '", function.name(), "' has ",
             function.slot_count(), " slots");
-    executable.functions.push_back(FunctionDecoder(executable, shape_numbers).decode(function));
+    executable.functions.push_back(FunctionDecoder(executable, tables).decode(function));
   }
   for (const format::Program& program : message.programs()) {
     const auto entry = index_below(executable.functions.size(), program.function(), "function");

@@ -10,6 +10,7 @@
 
 #include "abele/export.h"
 #include "runtime/print.h"
+#include "runtime/replicas/collective.h"
 #include "runtime/signature.h"
 
 // An executable as plain structs, so that a step touches no Protobuf. format/executable.proto says
@@ -22,9 +23,17 @@ struct Target {
   std::vector<std::string> features;
 };
 
+/// A code unit that is not loaded.
+struct CodeImage {
+  std::string code;
+  bool on_demand;
+  std::vector<std::string> symbols;
+};
+
 struct Kernel {
   std::uint32_t code_unit;
-  std::string symbol;
+  /// A position in that unit's symbols.
+  std::size_t symbol;
 };
 
 struct Buffer {
@@ -44,7 +53,7 @@ struct IndexCheck {
 };
 
 struct Launch {
-  std::uint32_t kernel;
+  Kernel kernel;
   std::vector<Buffer> buffers;
   std::int64_t tasks;
   /// No more than `tasks`.
@@ -97,6 +106,30 @@ struct Copy {
   std::int64_t bytes;
 };
 
+struct RemoteCopy {
+  std::uint32_t variable;
+  Buffer offset;
+  /// Its bound is the number of entries.
+  IndexCheck check;
+  Buffer buffer;
+  std::int64_t bytes;
+  bool stores;
+};
+
+struct CollectiveCall {
+  Collective collective;
+  Topic topic;
+  std::vector<Buffer> buffers;
+};
+
+struct LoadCode {
+  std::uint32_t unit;
+};
+
+struct ReleaseCode {
+  std::uint32_t unit;
+};
+
 struct Receive {
   std::uint32_t stream;
   std::uint32_t slot;
@@ -135,7 +168,9 @@ struct Branch {
 };
 
 struct Command {
-  std::variant<Launch, LibraryCall, Copy, Receive, Send, Print, Call, Loop, Branch> kind;
+  std::variant<Launch, LibraryCall, Copy, RemoteCopy, CollectiveCall, LoadCode, ReleaseCode,
+               Receive, Send, Print, Call, Loop, Branch>
+      kind;
   std::string location;
 };
 
@@ -153,16 +188,15 @@ struct Function {
 struct Executable {
   Signature signature;
   Target target;
-  std::vector<std::string> code_units;
-  std::vector<Kernel> kernels;
+  std::vector<CodeImage> code_units;
   std::vector<Function> functions;
   /// The function of each program in the signature.
   std::vector<std::uint32_t> entry_points;
   /// Distinct, so that a library prepares each once.
   std::vector<LibraryShape> library_shapes;
   std::int64_t scratch_bytes = 0;
-  /// The most buffers that a launch takes.
-  std::size_t widest_launch = 0;
+  /// The most buffers that a launch or a collective takes.
+  std::size_t widest_command = 0;
   /// The number of launches and library calls.
   std::int64_t kernel_commands = 0;
 };

@@ -7,30 +7,22 @@
 #include <utility>
 #include <variant>
 
+#include "absl/cleanup/cleanup.h"
 #include "runtime/fail.h"
 #include "runtime/print.h"
 #include "runtime/status.h"
 
 namespace abele::runtime {
 
-LoadedCode::LoadedCode(const Device& device, const Executable& executable)
-    : device_(device), executable_(executable) {
-  device.require_support(executable.target);
-  for (const std::string& code : executable.code_units) units_.push_back(device.load(code));
-  for (const Kernel& kernel : executable.kernels) {
-    kernels_.push_back(units_[kernel.code_unit]->find_kernel(kernel.symbol));
-  }
-}
-
 /// One pass through a program.
 class Executor::Run {
  public:
-  Run(Executor& executor, Transfers& transfers, StopCheck& stop)
-      : executor_(executor), code_(*executor.code_), transfers_(transfers), stop_(stop) {}
+  Run(Executor& executor, Transfers& transfers, const Replica& replica)
+      : executor_(executor), code_(executor.code_), transfers_(transfers), replica_(replica) {}
 
   void execute(const Function& entry) {
     execute(entry.commands, {executor_.arena_.get(), executor_.slots_.data(), entry.slot_count});
-    if (faulty_launch_ != nullptr) raise_fault();
+    if (failed_check_ != nullptr) raise_fault();
   }
 
  private:
@@ -48,13 +40,14 @@ class Executor::Run {
   }
 
   void execute(const Launch& launch, const Frame& frame) {
-    void** buffers = executor_.launch_buffers_.data();
-    resolve_all(launch.buffers, frame, buffers);
-    const Fault fault = executor_.queue_->launch(code_.kernel(launch.kernel), launch, buffers);
-    if (fault.check != 0 && faulty_launch_ == nullptr) {
-      faulty_launch_ = &launch;
-      fault_ = fault;
+    void* kernel = loaded(launch.kernel.code_unit)[launch.kernel.symbol];
+    resolve_all(launch.buffers, frame, executor_.buffers_.data());
+    const Fault fault = executor_.queue_->launch(kernel, launch, executor_.buffers_.data());
+    if (fault.check == 0) return;
+    if (fault.check < 0 || fault.check > std::ssize(launch.checks)) {
+      fail<InternalError>("a kernel reported fault ", fault.check, " of ", launch.checks.size());
     }
+    note_fault(launch.checks[fault.check - 1], fault.value);
   }
 
   void execute(const LibraryCall& call, const Frame& frame) {
@@ -66,12 +59,39 @@ class Executor::Run {
     code_.device().copy(resolve(copy.source, frame), resolve(copy.destination, frame), copy.bytes);
   }
 
+  void execute(const RemoteCopy& copy, const Frame& frame) {
+    const auto offset = read<std::int64_t>(copy.offset, frame);
+    const std::int64_t last = copy.check.bound - 1;
+    const std::int64_t nearest =
+        offset < 0 && copy.check.is_unsigned ? last : std::clamp<std::int64_t>(offset, 0, last);
+    if (offset != nearest) note_fault(copy.check, offset);
+    std::byte* entry = executor_.variables_[copy.variable].data() + nearest * copy.bytes;
+    if (!copy.stores) {
+      code_.device().copy(entry, resolve(copy.buffer, frame), copy.bytes);
+    } else if (offset == nearest) {
+      code_.device().copy(resolve(copy.buffer, frame), entry, copy.bytes);
+    }
+  }
+
+  void execute(const CollectiveCall& call, const Frame& frame) {
+    resolve_all(call.buffers, frame, executor_.buffers_.data());
+    replica_.communicator.run(call.collective, call.topic, executor_.buffers_, location_,
+                              replica_.stop);
+  }
+
+  void execute(const LoadCode& load, const Frame& /*frame*/) { loaded(load.unit); }
+
+  void execute(const ReleaseCode& release, const Frame& /*frame*/) {
+    executor_.units_[release.unit].reset();
+  }
+
   void execute(const Receive& receive, const Frame& frame) {
-    frame.slots[receive.slot] = transfers_.next(receive.stream, location_).data();
+    frame.slots[receive.slot] =
+        transfers_.next(receive.stream, replica_.position, location_).data();
   }
 
   void execute(const Send& send, const Frame& frame) {
-    const std::span<std::byte> element = transfers_.next(send.stream, location_);
+    const std::span<std::byte> element = transfers_.next(send.stream, replica_.position, location_);
     code_.device().copy(resolve(send.source, frame), element.data(), std::ssize(element));
   }
 
@@ -92,7 +112,7 @@ class Executor::Run {
   void execute(const Loop& loop, const Frame& frame) {
     for (std::int64_t trip = 0; loop.guard ? holds(*loop.guard, frame) : trip < loop.count;
          ++trip) {
-      stop_();
+      replica_.stop();
       execute(loop.body, frame);
     }
   }
@@ -101,10 +121,21 @@ class Executor::Run {
     execute(holds(branch.condition, frame) ? branch.if_true : branch.if_false, frame);
   }
 
+  const CodeLoader::Kernels& loaded(std::uint32_t unit) {
+    std::shared_ptr<const CodeLoader::Kernels>& kernels = executor_.units_[unit];
+    if (!kernels) kernels = code_.load(unit);
+    return *kernels;
+  }
+
+  template <typename Number>
+  Number read(const Buffer& buffer, const Frame& frame) const {
+    Number number{};
+    code_.device().copy(resolve(buffer, frame), &number, sizeof number);
+    return number;
+  }
+
   bool holds(const Buffer& condition, const Frame& frame) const {
-    std::byte truth{};
-    code_.device().copy(resolve(condition, frame), &truth, 1);
-    return truth != std::byte{0};
+    return read<std::uint8_t>(condition, frame) != 0;
   }
 
   std::byte* resolve(const Buffer& buffer, const Frame& frame) const {
@@ -113,53 +144,61 @@ class Executor::Run {
     return executor_.variables_[buffer.position].data();
   }
 
-  template <typename Address>
-  void resolve_all(const std::vector<Buffer>& buffers, const Frame& frame, Address* out) const {
+  void resolve_all(const std::vector<Buffer>& buffers, const Frame& frame, std::byte** out) const {
     std::ranges::transform(buffers, out, [&](const Buffer& each) { return resolve(each, frame); });
   }
 
+  void note_fault(const IndexCheck& check, std::int64_t index) {
+    if (failed_check_ != nullptr) return;
+    failed_check_ = &check;
+    stray_index_ = index;
+  }
+
   [[noreturn]] void raise_fault() const {
-    const std::vector<IndexCheck>& checks = faulty_launch_->checks;
-    if (fault_.check < 1 || fault_.check > std::ssize(checks)) {
-      fail<InternalError>("a kernel reported fault ", fault_.check, " of ", checks.size());
-    }
-    const IndexCheck& check = checks[fault_.check - 1];
+    const IndexCheck& check = *failed_check_;
     const std::string value = check.is_unsigned
-                                  ? std::to_string(static_cast<std::uint64_t>(fault_.value))
-                                  : std::to_string(fault_.value);
+                                  ? std::to_string(static_cast<std::uint64_t>(stray_index_))
+                                  : std::to_string(stray_index_);
     raise_stray_index(join(check.subject, " ", value, " is outside [", check.lowest, ", ",
                            check.bound, ")", At{check.location}));
   }
 
   Executor& executor_;
-  const LoadedCode& code_;
+  CodeLoader& code_;
   Transfers& transfers_;
-  StopCheck& stop_;
+  const Replica& replica_;
   /// That of the command in progress.
   std::string_view location_;
-  const Launch* faulty_launch_ = nullptr;
-  Fault fault_;
+  const IndexCheck* failed_check_ = nullptr;
+  std::int64_t stray_index_ = 0;
 };
 
-Executor::Executor(std::shared_ptr<const LoadedCode> code, const VariableStore& variables)
-    : code_(std::move(code)),
-      variables_(variables),
-      queue_(code_->device().create_queue(code_->executable())),
-      launch_buffers_(code_->executable().widest_launch) {
-  const Executable& executable = code_->executable();
+Executor::Executor(CodeLoader& code, const VariableStore& variables)
+    : code_(code), variables_(variables), buffers_(code.executable().widest_command) {
+  const Executable& executable = code.executable();
+  code.device().require_support(executable.target);
+  for (const CodeImage& unit : executable.code_units) {
+    units_.push_back(unit.on_demand ? nullptr : code.load(units_.size()));
+  }
+  queue_ = code.device().create_queue(executable);
   for (const std::uint32_t entry : executable.entry_points) {
     const Function& function = executable.functions[entry];
     arena_bytes_ = std::max(arena_bytes_, function.frame_bytes);
     slots_.resize(std::max(slots_.size(), function.slots_with_callees));
   }
-  arena_ = code_->device().allocate(arena_bytes_);
+  arena_ = code.device().allocate(arena_bytes_);
 }
 
-void Executor::run(std::size_t program, Transfers& transfers, StopCheck& stop) {
-  const Executable& executable = code_->executable();
+void Executor::run(std::size_t program, Transfers& transfers, const Replica& replica) {
+  const Executable& executable = code_.executable();
   const Function& entry = executable.functions[executable.entry_points[program]];
   queue_->require_ready_for(entry);
-  Run(*this, transfers, stop).execute(entry);
+  const absl::Cleanup release_code = [&] {
+    for (std::size_t unit = 0; unit < units_.size(); ++unit) {
+      if (executable.code_units[unit].on_demand) units_[unit].reset();
+    }
+  };
+  Run(*this, transfers, replica).execute(entry);
 }
 
 }  // namespace abele::runtime

@@ -6,39 +6,24 @@
 #include <vector>
 
 #include "abele/export.h"
+#include "runtime/code_loader.h"
 #include "runtime/device.h"
 #include "runtime/executable.h"
-#include "runtime/stop_check.h"
+#include "runtime/replicas/crew.h"
 #include "runtime/transfers.h"
 #include "runtime/variable_store.h"
 
 namespace abele::runtime {
 
-/// The machine code of an executable, loaded on a device. Any number of executors may share it.
-class ABELE_API LoadedCode {
- public:
-  /// Both must outlive it. Throws RuntimeError if the device cannot run the code.
-  LoadedCode(const Device& device, const Executable& executable);
-
-  const Device& device() const { return device_; }
-  const Executable& executable() const { return executable_; }
-  void* kernel(std::size_t index) const { return kernels_[index]; }
-
- private:
-  const Device& device_;
-  const Executable& executable_;
-  std::vector<std::unique_ptr<CodeUnit>> units_;
-  std::vector<void*> kernels_;
-};
-
-/// Runs the programs of an executable, one at a time, in an arena of its own.
+/// Runs the programs of an executable for one replica, one at a time, in an arena of its own.
 class ABELE_API Executor {
  public:
-  /// `variables` must outlive it.
-  Executor(std::shared_ptr<const LoadedCode> code, const VariableStore& variables);
+  /// Both must outlive it. Throws RuntimeError if the device cannot run the code.
+  Executor(CodeLoader& code, const VariableStore& variables);
 
-  /// Allocates only to print. A stray index lets the program finish, and is then thrown.
-  void run(std::size_t program, Transfers& transfers, StopCheck& stop);
+  /// Allocates only to print or to load code, and for the first time through a collective. A stray
+  /// index lets the program finish, and is then thrown.
+  void run(std::size_t program, Transfers& transfers, const Replica& replica);
 
   /// The arena and the scratch memory.
   std::int64_t bytes() const { return arena_bytes_ + queue_->bytes(); }
@@ -46,14 +31,17 @@ class ABELE_API Executor {
  private:
   class Run;
 
-  std::shared_ptr<const LoadedCode> code_;
+  CodeLoader& code_;
   const VariableStore& variables_;
   std::unique_ptr<Queue> queue_;
   std::int64_t arena_bytes_ = 0;
   Memory arena_;
   /// A stack: a callee's slots follow its caller's.
   std::vector<std::byte*> slots_;
-  std::vector<void*> launch_buffers_;
+  /// Those of the command in progress.
+  std::vector<std::byte*> buffers_;
+  /// Null for a unit that is not loaded.
+  std::vector<std::shared_ptr<const CodeLoader::Kernels>> units_;
 };
 
 }  // namespace abele::runtime

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include <sys/mman.h>
+
 #include "runtime/fail.h"
+#include "runtime/file_memory.h"
 #include "runtime/strided.h"
 
 namespace abele {
@@ -49,7 +52,27 @@ HostArray::HostArray(const HostView& source, DType dtype) : HostArray(dtype, sou
   copy(source, view());
 }
 
-void HostArray::Free::operator()(void* memory) const { std::free(memory); }
+HostArray::HostArray(DType dtype, Shape shape, Data data)
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      size_(element_count(shape_)),
+      data_(std::move(data)) {}
+
+HostArray HostArray::in_file(DType dtype, Shape shape, const std::string& folder) {
+  // This refuses a shape whose bytes cannot be counted.
+  runtime::row_major_strides(dtype, shape);
+  const std::span<std::byte> memory = runtime::map_temporary_file(
+      element_count(shape) * static_cast<std::int64_t>(size_of(dtype)), folder);
+  return {dtype, std::move(shape), Data(memory.data(), Free{memory.size()})};
+}
+
+void HostArray::Free::operator()(void* memory) const {
+  if (mapped_bytes != 0) {
+    munmap(memory, mapped_bytes);
+  } else {
+    std::free(memory);
+  }
+}
 
 void HostArray::require_dtype(DType requested) const {
   if (requested != dtype_) {

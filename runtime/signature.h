@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "abele/dtype.h"
+#include "abele/replication.h"
 #include "abele/shape.h"
 
 namespace abele::runtime {
@@ -25,6 +26,11 @@ struct Signature {
     std::string name;
     TensorType type;
     bool constant = false;
+    /// Then its first axis numbers its entries.
+    bool remote = false;
+
+    std::int64_t entries() const { return remote ? type.shape.front() : 1; }
+    std::int64_t entry_bytes() const { return type.bytes() / entries(); }
   };
 
   struct Stream {
@@ -43,6 +49,7 @@ struct Signature {
   /// The shape of the array that the host holds for a stream.
   Shape host_shape(std::uint32_t stream) const {
     Shape shape = streams[stream].type.shape;
+    if (replication.local != 1) shape.insert(shape.begin(), replication.local);
     if (num_host_transfers != 1) shape.insert(shape.begin(), num_host_transfers);
     return shape;
   }
@@ -51,6 +58,8 @@ struct Signature {
   std::vector<Stream> streams;
   std::vector<Program> programs;
   std::int64_t num_host_transfers = 1;
+  /// An executable fixes the total. Who runs it decides the rest.
+  Replication replication;
 };
 
 }  // namespace abele::runtime

@@ -20,6 +20,7 @@ std::chrono::nanoseconds coarse_now() {
 }  // namespace
 
 void StopCheck::operator()() {
+  if (interrupted_ != nullptr && *interrupted_) throw Interrupted();
   if (token_.stop_requested() || (poll_ && poll_is_due() && poll_())) {
     fail<RuntimeError>("the run was stopped");
   }

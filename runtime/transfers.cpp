@@ -46,12 +46,38 @@ std::pair<DType, DType> wrapping_dtypes(DType from, DType to) {
           })};
 }
 
-bool shape_fits(const Signature::Stream& stream, std::int64_t transfers, const Shape& given) {
-  const Shape& element = stream.type.shape;
-  // A scalar input serves every transfer.
-  if (given.empty()) return element_count(element) == 1 && (stream.is_input || transfers == 1);
-  if (transfers == 1) return given == element;
-  return given.front() >= transfers && std::ranges::equal(Sizes(given).subspan(1), element);
+bool shape_fits(const Signature& signature, const Signature::Stream& stream, Sizes given) {
+  const std::int64_t transfers = signature.num_host_transfers;
+  const std::int64_t replicas = signature.replication.local;
+  // A scalar input serves every transfer of every replica.
+  if (given.empty()) {
+    return element_count(stream.type.shape) == 1 &&
+           (stream.is_input || (transfers == 1 && replicas == 1));
+  }
+  if (transfers != 1) {
+    if (given.front() < transfers) return false;
+    given = given.subspan(1);
+  }
+  if (replicas != 1) {
+    if (given.empty() || given.front() != replicas) return false;
+    given = given.subspan(1);
+  }
+  return std::ranges::equal(given, stream.type.shape);
+}
+
+/// One replica's part of `array`, with a transfer axis. `array` lacks those of size 1, and a scalar
+/// lacks all.
+MutableHostView part_of(const HostView& array, DType dtype, const Signature& signature,
+                        const Shape& shape, std::int64_t replica) {
+  Strides strides = array.strides();
+  auto* data = static_cast<std::byte*>(const_cast<void*>(array.data()));
+  if (!strides.empty() && signature.replication.local != 1) {
+    const auto replica_axis = strides.begin() + (signature.num_host_transfers != 1 ? 1 : 0);
+    if (array.size() != 0) data += replica * *replica_axis;
+    strides.erase(replica_axis);
+  }
+  strides.insert(strides.begin(), shape.size() - strides.size(), 0);
+  return {data, dtype, shape, std::move(strides)};
 }
 
 bool is_aligned(const HostView& array) {
@@ -83,7 +109,8 @@ Transfers::Transfers(const Signature& signature, std::size_t program,
                      std::span<const StreamArgument> arguments, StreamRules rules)
     : signature_(signature),
       is_lenient_(rules == StreamRules::lenient),
-      channels_(signature.streams.size()) {
+      channels_(signature.streams.size()),
+      cursors_(channels_.size() * signature.replication.local) {
   const Signature::Program& entry = signature.programs[program];
   for (const std::uint32_t stream : entry.streams) channels_[stream].needed = true;
   for (const StreamArgument& argument : arguments) bind(argument, entry);
@@ -98,7 +125,6 @@ Transfers::Transfers(const Signature& signature, std::size_t program,
 void Transfers::bind(const StreamArgument& argument, const Signature::Program& program) {
   const Signature::Stream& stream = signature_.streams[argument.stream];
   const HostView& array = *argument.array;
-  const std::int64_t transfers = signature_.num_host_transfers;
   Channel& channel = channels_[argument.stream];
 
   if (!channel.needed) {
@@ -106,13 +132,14 @@ void Transfers::bind(const StreamArgument& argument, const Signature::Program& p
   }
   if (channel.bound) fail<ValueError>("run: two arrays were given for ", Named{stream});
   require_dtype(stream, array.dtype(), is_lenient_);
-  if (!shape_fits(stream, transfers, array.shape())) {
+  if (!shape_fits(signature_, stream, array.shape())) {
     fail<ValueError>("run: ", Named{stream}, " needs an array of shape ",
                      to_string(signature_.host_shape(argument.stream)), ", but got ",
                      to_string(array.shape()));
   }
 
-  const bool broadcast = array.shape().empty() && transfers != 1;
+  const bool broadcast = array.shape().empty() &&
+                         (signature_.num_host_transfers != 1 || signature_.replication.local != 1);
   const bool fits = array.dtype() == stream.type.dtype && array.is_contiguous() &&
                     is_aligned(array) && !broadcast;
   channel.bound = true;
@@ -127,22 +154,22 @@ std::byte* Transfers::stage(const StreamArgument& argument) {
 
   Shape shape = stream.type.shape;
   shape.insert(shape.begin(), signature_.num_host_transfers);
-  Strides strides = array.strides();
-  strides.insert(strides.begin(), shape.size() - strides.size(), 0);
+  const std::unique_ptr<HostArray>& buffer = channels_[argument.stream].buffer =
+      std::make_unique<HostArray>(stream.type.dtype, signature_.host_shape(argument.stream));
 
   const auto [from, to] = is_lenient_ ? wrapping_dtypes(array.dtype(), stream.type.dtype)
                                       : std::pair(array.dtype(), stream.type.dtype);
-  MutableHostView host(const_cast<void*>(array.data()), from, shape, std::move(strides));
-  HostArray buffer(stream.type.dtype, shape);
-  MutableHostView staged(buffer.data(), to, shape);
   auto& list = stream.is_input ? staged_inputs_ : staged_outputs_;
-  list.push_back(
-      {argument.stream, std::move(host), std::move(buffer), std::move(staged), std::move(shape)});
-  return static_cast<std::byte*>(list.back().buffer.data());
+  for (std::int64_t replica = 0; replica < signature_.replication.local; ++replica) {
+    list.push_back({argument.stream, static_cast<std::size_t>(replica),
+                    part_of(array, from, signature_, shape, replica),
+                    part_of(*buffer, to, signature_, shape, replica), shape});
+  }
+  return static_cast<std::byte*>(buffer->data());
 }
 
 void Transfers::begin() {
-  for (Channel& channel : channels_) channel.cursor = 0;
+  std::ranges::fill(cursors_, 0);
   for (const Staging& input : staged_inputs_) {
     try {
       copy(input.host, input.staged);
@@ -152,25 +179,30 @@ void Transfers::begin() {
   }
 }
 
-std::span<std::byte> Transfers::next(std::uint32_t stream, std::string_view location) {
-  Channel& channel = channels_[stream];
+std::span<std::byte> Transfers::next(std::uint32_t stream, std::size_t replica,
+                                     std::string_view location) {
+  const Channel& channel = channels_[stream];
+  std::int64_t& done = cursor(stream, replica);
   if (!channel.bound) {
     fail<InternalError>("the program did not declare ", Named{signature_.streams[stream]});
   }
-  if (channel.cursor == signature_.num_host_transfers && !is_lenient_) {
+  if (done == signature_.num_host_transfers && !is_lenient_) {
     const Signature::Stream& exhausted = signature_.streams[stream];
     fail<RuntimeError>(exhausted.is_input ? "host_load: " : "host_store: ", Named{exhausted},
                        " is transferred more often in one run than num_host_transfers, which is ",
                        signature_.num_host_transfers, At{location});
   }
-  const std::int64_t position = channel.cursor++ % signature_.num_host_transfers;
+  const std::int64_t position =
+      done++ % signature_.num_host_transfers * signature_.replication.local +
+      static_cast<std::int64_t>(replica);
   return {channel.elements + position * channel.element_bytes,
           static_cast<std::size_t>(channel.element_bytes)};
 }
 
 void Transfers::end() {
   for (Staging& output : staged_outputs_) {
-    output.sent.front() = std::min(channels_[output.stream].cursor, signature_.num_host_transfers);
+    output.sent.front() =
+        std::min(cursor(output.stream, output.replica), signature_.num_host_transfers);
     copy_elements(output.sent, output.staged, output.host);
   }
 }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -22,9 +23,9 @@ struct StreamArgument {
 /// any dtype is converted, with integers wrapping.
 enum class StreamRules : std::uint8_t { strict, lenient };
 
-/// The host arrays of one program, and a cursor in each. It presents every stream as aligned,
-/// row-major elements of the stream's dtype: in place where the array fits, or else through a
-/// staging buffer. Only the constructor allocates.
+/// The host arrays of one program, and a cursor in each for every replica. It presents every stream
+/// as aligned, row-major elements of the stream's dtype: in place where the array fits, or else
+/// through a staging buffer. Only the constructor allocates.
 class ABELE_API Transfers {
  public:
   /// Checks the arguments, whose memory must outlive it, as must `signature`.
@@ -35,7 +36,9 @@ class ABELE_API Transfers {
   void begin();
   /// The stream's next element, which stays valid for the run. An input's is only for reading.
   /// Strict rules throw RuntimeError if none is left; `location` is that of the op that asks.
-  std::span<std::byte> next(std::uint32_t stream, std::string_view location = {});
+  /// `replica` counts those of this process, each of which may ask from its own thread.
+  std::span<std::byte> next(std::uint32_t stream, std::size_t replica,
+                            std::string_view location = {});
   /// Ends a run: delivers the staged outputs. Elements that were not sent keep their values.
   void end();
 
@@ -45,15 +48,15 @@ class ABELE_API Transfers {
     bool bound = false;
     std::byte* elements = nullptr;
     std::int64_t element_bytes = 0;
-    /// The transfers of this run so far.
-    std::int64_t cursor = 0;
+    /// Null if the array is used in place.
+    std::unique_ptr<HostArray> buffer;
   };
 
-  /// Both views have a transfer axis, even if its size is 1.
+  /// One replica's elements. Both views have a transfer axis, even if its size is 1.
   struct Staging {
     std::uint32_t stream;
+    std::size_t replica;
     MutableHostView host;
-    HostArray buffer;
     MutableHostView staged;
     /// The part of an output to deliver.
     Shape sent;
@@ -61,10 +64,15 @@ class ABELE_API Transfers {
 
   void bind(const StreamArgument& argument, const Signature::Program& program);
   std::byte* stage(const StreamArgument& argument);
+  /// The transfers of this run so far.
+  std::int64_t& cursor(std::uint32_t stream, std::size_t replica) {
+    return cursors_[replica * channels_.size() + stream];
+  }
 
   const Signature& signature_;
   bool is_lenient_;
   std::vector<Channel> channels_;
+  std::vector<std::int64_t> cursors_;
   std::vector<Staging> staged_inputs_;
   std::vector<Staging> staged_outputs_;
 };

@@ -2,34 +2,36 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "abele/export.h"
-#include "abele/host_array.h"
 #include "runtime/device.h"
 #include "runtime/signature.h"
 
 namespace abele::runtime {
 
-/// The device copies of the variables and constants, which all programs and executors share.
+/// One replica's variables, constants and remote buffers, which all its programs and executors
+/// share. They start as zeros.
 class ABELE_API VariableStore {
  public:
-  /// `device` must outlive it.
-  VariableStore(const Device& device, std::span<const Signature::Variable> variables);
+  /// With `remote_dir`, remote memory is a file there.
+  VariableStore(const Device& device, std::span<const Signature::Variable> variables,
+                const std::optional<std::string>& remote_dir = {});
 
   std::span<std::byte> operator[](std::size_t variable) const { return buffers_[variable]; }
 
-  /// The arrays are row-major, and have the variable's type.
-  void upload(std::size_t variable, const HostView& source) const;
-  void download(std::size_t variable, const MutableHostView& destination) const;
-
+  /// On the device.
   std::int64_t bytes() const { return bytes_; }
+  std::int64_t remote_bytes() const { return remote_bytes_; }
 
  private:
-  const Device& device_;
   std::int64_t bytes_ = 0;
+  std::int64_t remote_bytes_ = 0;
   Memory memory_;
+  Memory remote_memory_;
   std::vector<std::span<std::byte>> buffers_;
 };
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 import abele
 from abele import Tensor, ops, transforms
-from abele.ops import var_updates
+from abele.ops import collectives, var_updates
 from workloads import AdamW, Arrays, Sgd, Step, Workload
 
 VERSION = abele.__version__
@@ -48,8 +48,9 @@ def _stream_like(array: NDArray[Any]) -> abele.HostToDeviceStream:
     return abele.h2d_stream(array.shape, abele.dtype.as_dtype(array.dtype))
 
 
-def build(workload: Workload) -> Step:
-    ir = abele.Ir()
+def build(workload: Workload, replicas: int = 1, threads: int | None = None) -> Step:
+    """With several replicas, the step takes a batch for each, and gives the first one's loss."""
+    ir = abele.Ir(replication=replicas)
     with ir.main_graph:
         streams = [_stream_like(array) for array in workload.batches[0]]
         losses = abele.d2h_stream((), abele.float32)
@@ -61,11 +62,11 @@ def build(workload: Workload) -> Step:
         forward = ops.call_with_info(graph, *weights, *batch)
         grads = ops.call(gradient.graph, 1.0, inputs_dict=gradient.inputs_dict(forward))
         for weight, grad in zip(weights, grads, strict=True):
-            _update(weight, grad, workload.optimizer)
+            _update(weight, collectives.replicated_all_reduce(grad, "mean"), workload.optimizer)
         ops.host_store(losses, forward.parent_output(0))
-    session = abele.Session(ir)
+    session = abele.Session(ir, threads=threads)
 
     def step(arrays: Arrays) -> float:
-        return float(session.run(dict(zip(streams, arrays, strict=True)))[losses])
+        return float(session.run(dict(zip(streams, arrays, strict=True)))[losses].item(0))
 
     return step

@@ -110,9 +110,10 @@ std::unique_ptr<ScopedSession> create(const Ir& ir, const std::string& device,
                                       std::optional<int> threads,
                                       const std::optional<std::filesystem::path>& cache_dir,
                                       const std::optional<std::string>& target, bool allow_tf32,
-                                      bool weights_to_host_on_exit) {
-  const SessionOptions options{device, threads,    cache_dir,
-                               target, allow_tf32, weights_to_host_on_exit};
+                                      bool weights_to_host_on_exit,
+                                      std::optional<double> collective_timeout) {
+  const SessionOptions options{
+      device, threads, cache_dir, target, allow_tf32, weights_to_host_on_exit, collective_timeout};
   return std::make_unique<ScopedSession>(without_gil([&] { return Session(ir, options, kLater); }));
 }
 
@@ -153,30 +154,46 @@ BoundStep bind(const ScopedSession& session, const py::object& inputs, const py:
           .step = without_gil([&] { return session.bind(sources, destinations, ref, kLater); })};
 }
 
+/// The np.memmap that every download fills, or null.
+py::object live_memmap(const Tensor& tensor) {
+  const py::object memmap = memmap_of(tensor);
+  return memmap && py::reinterpret_borrow<py::array>(memmap).writeable() ? memmap : py::object();
+}
+
 py::object value_to_python(const Tensor& tensor, HostArray value) {
+  // A read-only file cannot follow the runs that write its variable.
   if (const py::object memmap = memmap_of(tensor)) {
-    // A read-only file cannot follow the runs that write its variable.
     const auto file = py::reinterpret_borrow<py::array>(memmap);
-    const bool is_stale = !file.writeable() && value.size() != 0 &&
-                          std::memcmp(file.data(), value.data(), value.byte_size()) != 0;
-    if (!is_stale) return memmap;
+    if (value.size() == 0 || std::memcmp(file.data(), value.data(), value.byte_size()) == 0) {
+      return memmap;
+    }
   }
   return to_numpy(std::move(value));
 }
 
 py::dict get_tensors_data(const ScopedSession& session, const py::iterable& tensors) {
-  std::vector<Tensor> wanted;
-  for (const py::handle t : tensors)
-    wanted.push_back(expect<Tensor>("get_tensors_data", "a Tensor", t));
-  TensorMap<HostArray> values =
-      without_gil([&] { return session.get_tensors_data(wanted, kLater); });
   py::dict arrays;
-  for (const Tensor& tensor : wanted) {
-    if (auto entry = values.extract(tensor)) {
-      arrays[py::cast(tensor)] = value_to_python(tensor, std::move(entry.mapped()));
-    }
+  std::vector<Tensor> mapped;
+  std::vector<Tensor> copied;
+  for (const py::handle t : tensors) {
+    const auto tensor = expect<Tensor>("get_tensors_data", "a Tensor", t);
+    const py::object memmap = live_memmap(tensor);
+    (memmap ? mapped : copied).push_back(tensor);
+    arrays[t] = memmap ? memmap : py::none();
+  }
+  TensorMap<HostArray> values = without_gil([&] {
+    for (const Tensor& tensor : mapped) session.refresh(tensor, kLater);
+    return session.get_tensors_data(copied, kLater);
+  });
+  for (auto& [tensor, value] : values) {
+    arrays[py::cast(tensor)] = value_to_python(tensor, std::move(value));
   }
   return arrays;
+}
+
+py::object get_tensor_data(const ScopedSession& session, const Tensor& tensor) {
+  const py::object key = py::cast(tensor);
+  return get_tensors_data(session, py::make_tuple(key))[key];
 }
 
 void write_variables_data(const ScopedSession& session, const py::object& tensors) {
@@ -269,7 +286,9 @@ void bind_running(SessionClass& session) {
             return to_tuple(without_gil([&] { return self.host_shape(either, kLater); }));
           },
           "stream"_a,
-          "The stream's shape, behind an axis of `num_host_transfers` unless that is 1.");
+          "The stream's shape, behind axes for `num_host_transfers` and this process's "
+          "replicas.\n\n"
+          "An axis of size 1 is left out.");
 }
 
 void bind_variables(SessionClass& session) {
@@ -278,14 +297,8 @@ void bind_variables(SessionClass& session) {
            "Uploads every variable.")
       .def("weights_to_host", released(&Session::weights_to_host, kLater),
            "Downloads every variable.")
-      .def(
-          "get_tensor_data",
-          [](const ScopedSession& self, const Tensor& tensor) {
-            return value_to_python(
-                tensor, without_gil([&] { return self.get_tensor_data(tensor, kLater); }));
-          },
-          "tensor"_a,
-          "A copy of the present value of a variable or a constant, or a variable's np.memmap.")
+      .def("get_tensor_data", &get_tensor_data, "tensor"_a,
+           "A copy of the present value of a variable or a constant, or a variable's np.memmap.")
       .def("get_tensors_data", &get_tensors_data, "tensors"_a, "`get_tensor_data` for several.")
       .def("write_variable_data", &write_variable_data, "tensor"_a, "data"_a,
            "Sets a variable, on the host and, if attached, on the device.")
@@ -313,10 +326,12 @@ void bind_session(py::module_& core) {
   session
       .def(py::init(&create), "ir"_a, "device"_a = "cpu", "threads"_a = py::none(),
            "cache_dir"_a = py::none(), "target"_a = py::none(), "allow_tf32"_a = false,
-           "weights_to_host_on_exit"_a = true,
+           "weights_to_host_on_exit"_a = true, "collective_timeout"_a = py::none(),
            "Compiles `ir` as it is now, for the device 'cpu' or 'reference'.\n\n"
            "`threads` defaults to ABELE_NUM_THREADS or the usable cores, `cache_dir` to\n"
-           "ABELE_CACHE_DIR, and `target`, a CPU level such as 'x86-64-v3', to this machine's.")
+           "ABELE_CACHE_DIR, and `target`, a CPU level such as 'x86-64-v3', to this machine's.\n"
+           "`collective_timeout`, the seconds that a replica waits for another, defaults to\n"
+           "ABELE_COLLECTIVE_TIMEOUT or 600.")
       .def(
           "__enter__",
           [](ScopedSession& self) {

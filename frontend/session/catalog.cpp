@@ -15,10 +15,7 @@ namespace {
 class Positions {
  public:
   template <typename Row>
-  Positions(const std::vector<Row>& table, std::ptrdiff_t expected) {
-    if (std::cmp_not_equal(table.size(), expected)) {
-      fail<InternalError>("the executable lists ", table.size(), " names for the Ir's ", expected);
-    }
+  explicit Positions(const std::vector<Row>& table) {
     for (std::uint32_t i = 0; i < table.size(); ++i) positions_[table[i].name] = i;
   }
 
@@ -39,15 +36,32 @@ class Positions {
 }  // namespace
 
 Catalog::Catalog(const Ir& ir, const Snapshot& snapshot, runtime::Signature signature)
-    : ir_(ir), signature_(std::move(signature)), stream_handles_(snapshot.streams.size()) {
-  const auto has_symbol = [](const Snapshot::Data& data) { return data.symbol.has_value(); };
-  const Positions variables(signature_.variables, std::ranges::count_if(snapshot.data, has_symbol));
+    : ir_(ir),
+      signature_(std::move(signature)),
+      remote_dir_(snapshot.remote_dir),
+      stream_handles_(snapshot.streams.size()) {
+  signature_.replication = snapshot.replication;
+  const std::int64_t replicas = snapshot.replication.total;
+  const auto same_on_all = std::make_shared<const runtime::Distribution>(
+      runtime::Distribution{.groups = runtime::Grouping::strided(replicas, 1, replicas),
+                            .shard_sets = runtime::Grouping::strided(replicas, 1, 1)});
+  const Positions variables(signature_.variables);
   for (const Snapshot::Data& data : snapshot.data) {
-    data_.push_back({data.index, data.name, data.is_variable, data.data, data.mapping});
-    if (data.symbol) data_.back().place = variables[*data.symbol];
+    Data& row =
+        data_.emplace_back(data.index, data.name, data.is_variable, data.data, data.mapping);
+    row.shape_when_read = row.view().shape();
+    if (!data.symbol) continue;
+    row.residence = {.variable = variables[*data.symbol],
+                     .entry = data.entry,
+                     .value_bytes = runtime::TensorType{data.spec.dtype, data.spec.shape}.bytes(),
+                     .distribution = data.distribution ? data.distribution : same_on_all};
+    if (row.residence->distribution->all_replicas) {
+      row.shape_when_read = data.spec.shape;
+      row.shape_when_read.insert(row.shape_when_read.begin(), replicas);
+    }
   }
 
-  const Positions streams(signature_.streams, std::ssize(snapshot.streams));
+  const Positions streams(signature_.streams);
   for (const Snapshot::Stream& stream : snapshot.streams) {
     const std::uint32_t position = streams[stream.symbol];
     stream_positions_.push_back(position);
@@ -55,7 +69,7 @@ Catalog::Catalog(const Ir& ir, const Snapshot& snapshot, runtime::Signature sign
     signature_.streams[position].name = stream.name;
   }
 
-  const Positions programs(signature_.programs, std::ssize(snapshot.programs));
+  const Positions programs(signature_.programs);
   for (const Snapshot::Program& program : snapshot.programs) {
     programs_.push_back({program.index, programs[program.name]});
     // What a run must be given follows from the graph as built, so that all devices agree.
@@ -68,6 +82,15 @@ Catalog::Catalog(const Ir& ir, const Snapshot& snapshot, runtime::Signature sign
 runtime::StreamRules Catalog::stream_rules() const {
   return ir_.flavour() == Flavour::popxl ? runtime::StreamRules::lenient
                                          : runtime::StreamRules::strict;
+}
+
+HostArray Catalog::new_array(const Data& variable, const Shape& shape) const {
+  const DType dtype = variable.view().dtype();
+  if (remote_dir_ && variable.residence &&
+      signature_.variables[variable.residence->variable].remote) {
+    return HostArray::in_file(dtype, shape, *remote_dir_);
+  }
+  return {dtype, shape};
 }
 
 template <typename Object>

@@ -10,6 +10,7 @@
 
 #include "abele/session.h"
 #include "frontend/mapping.h"
+#include "runtime/replicas/replica_stores.h"
 #include "runtime/signature.h"
 #include "runtime/transfers.h"
 
@@ -29,11 +30,17 @@ class Catalog {
     /// One of the two is null.
     std::shared_ptr<const HostArray> initial;
     std::shared_ptr<const Mapping> mapping;
-    /// Its place in the variable store. A constant that became part of the code has none.
-    std::optional<std::uint32_t> place;
+    /// A constant that became part of the code has none.
+    std::optional<runtime::Residence> residence;
+    /// That of `view`, unless the variable is read from all replicas.
+    Shape shape_when_read;
 
     /// What the Ir holds.
     HostView view() const { return mapping ? mapping->view : initial->view(); }
+    bool has_more_rows_when_read() const {
+      return residence && residence->distribution->all_replicas &&
+             residence->distribution->groups.group_size() > 1;
+    }
     bool is_writable_mapping() const { return mapping && mapping->is_writable; }
     bool is_read_only_mapping() const { return mapping && !mapping->is_writable; }
   };
@@ -45,6 +52,9 @@ class Catalog {
   const runtime::Signature& signature() const { return signature_; }
   const std::vector<Data>& data() const { return data_; }
   runtime::StreamRules stream_rules() const;
+  const std::optional<std::string>& remote_dir() const { return remote_dir_; }
+  /// Room for a host copy of a variable. If files back its remote memory, one backs this too.
+  HostArray new_array(const Data& variable, const Shape& shape) const;
 
   /// A position in `data()`.
   std::size_t find(const Tensor& tensor, std::string_view caller) const;
@@ -69,6 +79,7 @@ class Catalog {
 
   Ir ir_;
   runtime::Signature signature_;
+  std::optional<std::string> remote_dir_;
   /// By rising handle.
   std::vector<Data> data_;
   std::vector<std::uint32_t> stream_positions_;

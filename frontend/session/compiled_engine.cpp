@@ -1,6 +1,3 @@
-#include <iterator>
-#include <utility>
-
 #include "frontend/session/engine.h"
 #include "frontend/snapshot.h"
 #include "passes/compile.h"
@@ -12,12 +9,12 @@ namespace {
 
 class CompiledRunner final : public Runner {
  public:
-  CompiledRunner(std::shared_ptr<const runtime::LoadedCode> code,
-                 const runtime::VariableStore& variables)
-      : executor_(std::move(code), variables) {}
+  CompiledRunner(runtime::CodeLoader& code, const runtime::VariableStore& variables)
+      : executor_(code, variables) {}
 
-  void run(std::size_t program, runtime::Transfers& transfers, runtime::StopCheck& stop) override {
-    executor_.run(program, transfers, stop);
+  void run(std::size_t program, runtime::Transfers& transfers,
+           const runtime::Replica& replica) override {
+    executor_.run(program, transfers, replica);
   }
 
   std::int64_t bytes() const override { return executor_.bytes(); }
@@ -29,34 +26,28 @@ class CompiledRunner final : public Runner {
 class CompiledEngine final : public Engine {
  public:
   CompiledEngine(const passes::Compilation& compilation, const runtime::Device& device)
-      : device_(device),
-        executable_(runtime::parse_executable(compilation.executable)),
-        stats_{.kernels = executable_.kernel_commands,
-               .compiled_kernels = compilation.compiled_kernels} {
-    for (const std::string& unit : executable_.code_units) {
-      stats_.peak_code_bytes += std::ssize(unit);
-    }
-  }
+      : executable_(runtime::parse_executable(compilation.executable)),
+        code_(device, executable_),
+        compiled_kernels_(compilation.compiled_kernels) {}
 
   const runtime::Signature& signature() const override { return executable_.signature; }
 
   std::unique_ptr<Runner> create_runner(const runtime::VariableStore& variables) override {
-    std::shared_ptr<const runtime::LoadedCode> code = code_.lock();
-    if (!code) {
-      code_ = code = std::make_shared<runtime::LoadedCode>(device_, executable_);
-      stats_.code_loads += std::ssize(executable_.code_units);
-    }
-    return std::make_unique<CompiledRunner>(std::move(code), variables);
+    return std::make_unique<CompiledRunner>(code_, variables);
   }
 
-  SessionStats stats() const override { return stats_; }
+  SessionStats stats() const override {
+    return {.kernels = executable_.kernel_commands,
+            .compiled_kernels = compiled_kernels_,
+            .code_loads = code_.loads(),
+            .peak_code_bytes = code_.peak_bytes()};
+  }
 
  private:
-  const runtime::Device& device_;
   runtime::Executable executable_;
-  SessionStats stats_;
   /// The runners own the code, so detaching unloads it.
-  std::weak_ptr<const runtime::LoadedCode> code_;
+  runtime::CodeLoader code_;
+  std::int64_t compiled_kernels_;
 };
 
 }  // namespace
@@ -66,6 +57,7 @@ std::unique_ptr<Engine> create_compiled_engine(const Snapshot& snapshot, const S
   const passes::CompileOptions options{
       .target = settings.target,
       .num_host_transfers = snapshot.num_host_transfers,
+      .replicas = snapshot.replication.total,
       .threads = settings.threads,
       .cache_dir = settings.cache_dir,
       .dump_dir = settings.dump_dir,

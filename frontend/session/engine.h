@@ -7,8 +7,8 @@
 #include "abele/session.h"
 #include "frontend/session/settings.h"
 #include "runtime/device.h"
+#include "runtime/replicas/crew.h"
 #include "runtime/signature.h"
-#include "runtime/stop_check.h"
 #include "runtime/transfers.h"
 #include "runtime/variable_store.h"
 
@@ -16,13 +16,13 @@ namespace abele::detail {
 
 struct Snapshot;
 
-/// Runs programs, one at a time, with working memory of its own.
+/// Runs programs for one replica, one at a time, with working memory of its own.
 class Runner {
  public:
   virtual ~Runner() = default;
 
   virtual void run(std::size_t program, runtime::Transfers& transfers,
-                   runtime::StopCheck& stop) = 0;
+                   const runtime::Replica& replica) = 0;
   /// The device memory that it holds between runs.
   virtual std::int64_t bytes() const = 0;
 };

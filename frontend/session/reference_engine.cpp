@@ -1,9 +1,11 @@
+#include <array>
 #include <exception>
 
 #include "frontend/session/engine.h"
 #include "frontend/snapshot.h"
 #include "frontend/types.h"
 #include "ir/interpreter.h"
+#include "ir/ops.h"
 #include "llvm/ADT/StringMap.h"
 #include "runtime/print.h"
 #include "runtime/status.h"
@@ -33,8 +35,8 @@ class ReferenceEngine final : public Engine {
 class ReferenceEngine::Environment final : public ir::Environment {
  public:
   Environment(const ReferenceEngine& engine, const runtime::VariableStore& variables,
-              runtime::Transfers& transfers, runtime::StopCheck& stop)
-      : engine_(engine), variables_(variables), transfers_(transfers), stop_(stop) {}
+              runtime::Transfers& transfers, const runtime::Replica& replica)
+      : engine_(engine), variables_(variables), transfers_(transfers), replica_(replica) {}
 
   std::span<std::byte> variable(std::string_view name) override {
     return variables_[engine_.positions_.at(name)];
@@ -42,14 +44,30 @@ class ReferenceEngine::Environment final : public ir::Environment {
 
   absl::StatusOr<std::span<std::byte>> next_element(std::string_view stream) override {
     std::span<std::byte> element;
-    absl::Status status =
-        intercept([&] { element = transfers_.next(engine_.positions_.at(stream)); });
+    absl::Status status = intercept(
+        [&] { element = transfers_.next(engine_.positions_.at(stream), replica_.position); });
     if (!status.ok()) return status;
     return element;
   }
 
+  absl::Status all_gather(std::span<const std::int64_t> groups, std::string_view description,
+                          std::string_view location, std::span<const std::byte> own,
+                          std::span<std::byte> all) override {
+    return intercept([&] {
+      const runtime::Collective gather{.kind = runtime::Collective::Kind::all_gather,
+                                       .grouping = std::make_shared<runtime::Grouping>(
+                                           std::vector(groups.begin(), groups.end())),
+                                       .inputs = {{uint8, {std::ssize(own)}}}};
+      const std::array buffers{const_cast<std::byte*>(own.data()), all.data()};
+      replica_.communicator.run(gather, {std::string(description), groups}, buffers, location,
+                                replica_.stop);
+    });
+  }
+
+  std::int64_t replica() const override { return replica_.communicator.replica(); }
+
   absl::Status keep_going() override {
-    return intercept([&] { stop_(); });
+    return intercept([&] { replica_.stop(); });
   }
 
   absl::Status print(std::string_view title, std::string_view style, mlir::RankedTensorType type,
@@ -79,7 +97,7 @@ class ReferenceEngine::Environment final : public ir::Environment {
   const ReferenceEngine& engine_;
   const runtime::VariableStore& variables_;
   runtime::Transfers& transfers_;
-  runtime::StopCheck& stop_;
+  const runtime::Replica& replica_;
   std::exception_ptr intercepted_;
 };
 
@@ -88,8 +106,9 @@ class ReferenceEngine::Interpreting final : public Runner {
   Interpreting(const ReferenceEngine& engine, const runtime::VariableStore& variables)
       : engine_(engine), variables_(variables) {}
 
-  void run(std::size_t program, runtime::Transfers& transfers, runtime::StopCheck& stop) override {
-    Environment environment(engine_, variables_, transfers, stop);
+  void run(std::size_t program, runtime::Transfers& transfers,
+           const runtime::Replica& replica) override {
+    Environment environment(engine_, variables_, transfers, replica);
     const absl::Status status =
         engine_.interpreter_.run(engine_.signature_.programs[program].name, environment);
     environment.rethrow_intercepted();
@@ -106,11 +125,13 @@ class ReferenceEngine::Interpreting final : public Runner {
 
 ReferenceEngine::ReferenceEngine(const Snapshot& snapshot)
     : interpreter_(snapshot.module), signature_{.num_host_transfers = snapshot.num_host_transfers} {
-  for (const Snapshot::Data& data : snapshot.data) {
-    if (!data.symbol) continue;
-    positions_[*data.symbol] = signature_.variables.size();
-    signature_.variables.push_back(
-        {*data.symbol, {data.spec.dtype, data.spec.shape}, !data.is_variable});
+  for (ir::VariableOp variable : mlir::ModuleOp(snapshot.module).getOps<ir::VariableOp>()) {
+    const TensorSpec spec = spec_of(variable.getType());
+    positions_[variable.getSymName()] = signature_.variables.size();
+    signature_.variables.push_back({variable.getSymName().str(),
+                                    {spec.dtype, spec.shape},
+                                    variable.getConstant(),
+                                    variable.getRemote()});
   }
   for (const Snapshot::Stream& stream : snapshot.streams) {
     positions_[stream.symbol] = signature_.streams.size();

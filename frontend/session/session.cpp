@@ -5,6 +5,7 @@
 #include <exception>
 #include <string_view>
 
+#include "abele/not_implemented_error.h"
 #include "frontend/session/state.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringRef.h"
@@ -75,6 +76,11 @@ std::size_t find_variable(const detail::Catalog& catalog, const Tensor& tensor) 
   if (catalog.data()[position].is_read_only_mapping()) {
     fail<ValueError>(kWrite, ": '", catalog.data()[position].name, "' is mapped read-only");
   }
+  if (catalog.data()[position].has_more_rows_when_read()) {
+    fail<NotImplementedError>(
+        kWrite, ": '", catalog.data()[position].name,
+        "' is read from all replicas, so only with groups of one replica can it be written");
+  }
   return position;
 }
 
@@ -136,8 +142,10 @@ void write_all(detail::SessionState& state,
   detail::Weights::Writes writes;
   for (const auto& [tensor, data] : tensors) {
     const std::size_t position = find_variable(state.catalog(), tensor);
-    require_fit(state.catalog().data()[position], data);
-    writes.emplace_back(position, HostArray(data));
+    const detail::Catalog::Data& variable = state.catalog().data()[position];
+    require_fit(variable, data);
+    copy(data,
+         writes.emplace_back(position, state.catalog().new_array(variable, data.shape())).second);
   }
   state.write(std::move(writes));
 }
@@ -242,6 +250,13 @@ HostArray Session::get_tensor_data(const Tensor& tensor, Location where) const {
 TensorMap<HostArray> Session::get_tensors_data(const std::vector<Tensor>& tensors,
                                                Location where) const {
   return called_at(where, [&] { return read_all(context_->state(), tensors); });
+}
+
+void Session::refresh(const Tensor& tensor, Location where) const {
+  called_at(where, [&] {
+    detail::SessionState& state = context_->state();
+    state.refresh(state.catalog().find(tensor, kRead));
+  });
 }
 
 void Session::write_variable_data(const Tensor& tensor, const HostView& data,

@@ -1,5 +1,6 @@
 #include "frontend/session/settings.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <string_view>
 
@@ -7,6 +8,7 @@
 #include "runtime/cpu/cores.h"
 #include "runtime/cpu/device.h"
 #include "runtime/fail.h"
+#include "runtime/replicas/job.h"
 
 namespace abele::detail {
 namespace {
@@ -42,10 +44,28 @@ int parse_threads(const std::string& text, std::string_view origin) {
   return threads;
 }
 
+/// This process's part of the cores that it shares with the rest of its job.
+int own_cores() {
+  return std::max(1, runtime::cpu::available_cores() / runtime::processes_on_this_host());
+}
+
 int choose_threads(std::optional<int> threads) {
   if (threads) return parse_threads(std::to_string(*threads), "threads");
   const std::optional<std::string> text = environment("ABELE_NUM_THREADS");
-  return text ? parse_threads(*text, "ABELE_NUM_THREADS") : runtime::cpu::available_cores();
+  return text ? parse_threads(*text, "ABELE_NUM_THREADS") : own_cores();
+}
+
+std::chrono::duration<double> choose_timeout(std::optional<double> seconds) {
+  const auto checked = [](double value, std::string_view origin, const std::string& text) {
+    if (value > 0) return std::chrono::duration<double>(value);
+    fail<ValueError>("Session: ", origin, " must be a positive number of seconds, but is '", text,
+                     "'");
+  };
+  if (seconds) return checked(*seconds, "collective_timeout", join(*seconds));
+  const std::optional<std::string> text = environment("ABELE_COLLECTIVE_TIMEOUT");
+  if (!text) return runtime::World().timeout;
+  double value = 0;
+  return checked(absl::SimpleAtod(*text, &value) ? value : 0, "ABELE_COLLECTIVE_TIMEOUT", *text);
 }
 
 }  // namespace
@@ -54,6 +74,7 @@ Settings resolve_settings(const SessionOptions& options) {
   Settings settings{
       .device = choose_device(options.device),
       .threads = choose_threads(options.threads),
+      .collective_timeout = choose_timeout(options.collective_timeout),
       .target = options.target.value_or("host"),
       .cache_dir = options.cache_dir,
       .dump_dir = environment("ABELE_DUMP_DIR"),
@@ -61,6 +82,20 @@ Settings resolve_settings(const SessionOptions& options) {
   };
   if (!settings.cache_dir) settings.cache_dir = environment("ABELE_CACHE_DIR");
   return settings;
+}
+
+int threads_per_replica(const Settings& settings, const Replication& replication) {
+  return std::max(1, static_cast<int>(settings.threads / replication.local));
+}
+
+runtime::World join_world(const Settings& settings, const Replication& replication) {
+  const std::int64_t threads = replication.local * threads_per_replica(settings, replication);
+  return {.replication = replication,
+          .network = replication.processes() > 1
+                         ? &runtime::join_job(replication, settings.collective_timeout)
+                         : nullptr,
+          .timeout = settings.collective_timeout,
+          .may_spin = threads <= own_cores()};
 }
 
 }  // namespace abele::detail

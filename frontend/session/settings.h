@@ -1,11 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
 
 #include "abele/session.h"
+#include "runtime/replicas/world.h"
 
 namespace abele::detail {
 
@@ -14,7 +16,9 @@ enum class DeviceKind : std::uint8_t { cpu, reference };
 /// A Session's options, checked, with the environment and the machine filling the gaps.
 struct Settings {
   DeviceKind device;
+  /// For all replicas of this process together.
   int threads;
+  std::chrono::duration<double> collective_timeout;
   std::string target;
   std::optional<std::filesystem::path> cache_dir;
   std::optional<std::filesystem::path> dump_dir;
@@ -22,5 +26,11 @@ struct Settings {
 };
 
 Settings resolve_settings(const SessionOptions& options);
+
+/// An equal share of the threads, and at least one.
+int threads_per_replica(const Settings& settings, const Replication& replication);
+
+/// Joins the job, if there are several processes.
+runtime::World join_world(const Settings& settings, const Replication& replication);
 
 }  // namespace abele::detail

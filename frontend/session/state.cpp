@@ -5,6 +5,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "frontend/ambiguity.h"
+#include "frontend/ir_state.h"
 #include "frontend/session/scale_checks.h"
 #include "frontend/snapshot.h"
 #include "runtime/cpu/device.h"
@@ -23,18 +24,21 @@ std::shared_ptr<SessionContext> SessionState::start(const Ir& ir, const SessionO
   }
   const auto state = std::make_shared<SessionState>(ir, snapshot, settings);
   if (ir.flavour() != Flavour::popxl) state->attach();
-  return state->add_context();
+  std::shared_ptr<SessionContext> context = state->add_context();
+  ir.state()->has_session = true;
+  return context;
 }
 
 SessionState::SessionState(const Ir& ir, const Snapshot& snapshot, const Settings& settings)
     : download_on_exit_(settings.download_on_exit),
-      device_(runtime::cpu::create_device(settings.threads)),
+      world_(join_world(settings, snapshot.replication)),
+      device_(runtime::cpu::create_device(threads_per_replica(settings, snapshot.replication))),
       ir_(ir),
       engine_(settings.device == DeviceKind::reference
                   ? create_reference_engine(snapshot)
                   : create_compiled_engine(snapshot, settings, *device_)),
       catalog_(ir, snapshot, engine_->signature()),
-      weights_(catalog_, *device_) {}
+      weights_(catalog_, world_, *device_) {}
 
 std::shared_ptr<SessionContext> SessionState::add_context() {
   auto context = std::make_shared<SessionContext>(shared_from_this());
@@ -55,7 +59,9 @@ void SessionState::exit_scope(bool failed) {
   const Gate::Writer writer(gate_);
   if (--open_scopes_ > 0) return;
   const absl::Cleanup leave = [this] { detach(); };
-  if (download_on_exit_ && !failed && read_only_variable() == nullptr) weights_.download();
+  if (!download_on_exit_ || failed || read_only_variable() != nullptr) return;
+  const auto turn = network_turn();
+  weights_.download();
 }
 
 void SessionState::run(SessionContext& context, std::size_t program, runtime::Transfers& transfers,
@@ -66,7 +72,12 @@ void SessionState::run(SessionContext& context, std::size_t program, runtime::Tr
     stop_check();
     transfers.begin();
     weights_.mark_stale(writes_variables);
-    context.runner_->run(program, transfers, stop_check);
+    const auto turn = network_turn();
+    context.crew_->run(
+        [&](const runtime::Replica& replica) {
+          context.runners_[replica.position]->run(program, transfers, replica);
+        },
+        stop_check);
     transfers.end();
   };
   if (catalog_.signature().programs[program].writes_variables) {
@@ -90,6 +101,7 @@ void SessionState::download() {
   if (const Catalog::Data* variable = read_only_variable()) {
     fail<ValueError>("weights_to_host: '", variable->name, "' is mapped read-only");
   }
+  const auto turn = network_turn();
   weights_.download();
 }
 
@@ -97,8 +109,15 @@ std::vector<HostArray> SessionState::read(std::span<const std::size_t> positions
   std::vector<HostArray> arrays;
   arrays.reserve(positions.size());
   const Gate::Writer writer(gate_);
+  const auto turn = network_turn();
   for (const std::size_t position : positions) arrays.emplace_back(weights_.read(position));
   return arrays;
+}
+
+void SessionState::refresh(std::size_t position) {
+  const Gate::Writer writer(gate_);
+  const auto turn = network_turn();
+  weights_.read(position);
 }
 
 void SessionState::write(Weights::Writes writes) {
@@ -110,6 +129,7 @@ SessionStats SessionState::stats(SessionContext& context) {
   const Gate::Reader reader(gate_, context.queue_);
   SessionStats stats = engine_->stats();
   stats.arena_bytes = context.device_bytes_;
+  stats.remote_bytes = context.remote_bytes_;
   stats.uploads = weights_.uploads();
   stats.downloads = weights_.downloads();
   return stats;
@@ -139,14 +159,27 @@ void SessionState::attach() {
 void SessionState::detach() {
   attached_ = false;
   for (const auto& entry : contexts_) {
-    if (const auto context = entry.lock()) context->runner_.reset();
+    if (const auto context = entry.lock()) {
+      context->crew_.reset();
+      context->runners_.clear();
+    }
   }
   weights_.detach();
 }
 
 void SessionState::equip(SessionContext& context) {
-  context.runner_ = engine_->create_runner(weights_.store());
-  context.device_bytes_ = context.runner_->bytes() + weights_.store().bytes();
+  const runtime::ReplicaStores& stores = weights_.stores();
+  while (std::ssize(context.runners_) < world_.replication.local) {
+    context.runners_.push_back(engine_->create_runner(stores[context.runners_.size()]));
+  }
+  context.crew_ = std::make_unique<runtime::Crew>(world_);
+  context.device_bytes_ = context.runners_.front()->bytes() + stores[0].bytes();
+  context.remote_bytes_ = stores[0].remote_bytes();
+}
+
+std::unique_lock<std::mutex> SessionState::network_turn() const {
+  static std::mutex turns;
+  return world_.network != nullptr ? std::unique_lock(turns) : std::unique_lock<std::mutex>();
 }
 
 }  // namespace abele::detail

@@ -32,9 +32,11 @@ class SessionContext {
 
   std::shared_ptr<SessionState> state_;
   std::mutex queue_;
-  /// Null while detached. It is destroyed before the state that it refers to.
-  std::unique_ptr<Runner> runner_;
+  /// One for each replica, and none while detached. They go before the state that they refer to.
+  std::vector<std::unique_ptr<Runner>> runners_;
+  std::unique_ptr<runtime::Crew> crew_;
   std::int64_t device_bytes_ = 0;
+  std::int64_t remote_bytes_ = 0;
 };
 
 /// What all contexts of a Session share. Any thread may call any method.
@@ -59,6 +61,8 @@ class SessionState : public std::enable_shared_from_this<SessionState> {
   void download();
   /// By position in the catalog. All values date from the same moment.
   std::vector<HostArray> read(std::span<const std::size_t> positions);
+  /// Does the download that reading would, and copies nothing out.
+  void refresh(std::size_t position);
   void write(Weights::Writes writes);
 
   SessionStats stats(SessionContext& context);
@@ -70,8 +74,11 @@ class SessionState : public std::enable_shared_from_this<SessionState> {
   void attach();
   void detach();
   void equip(SessionContext& context);
+  /// Held while using the network, on which the messages of two threads would be confused.
+  std::unique_lock<std::mutex> network_turn() const;
 
   bool download_on_exit_;
+  runtime::World world_;
   std::unique_ptr<runtime::Device> device_;
   /// Owns the MLIR context, which the engine may need to its end.
   Ir ir_;

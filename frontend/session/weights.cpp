@@ -1,12 +1,24 @@
 #include "frontend/session/weights.h"
 
-namespace abele::detail {
+#include <algorithm>
+#include <functional>
+#include <stop_token>
 
-Weights::Weights(const Catalog& catalog, const runtime::Device& device)
-    : catalog_(catalog), device_(device), own_copies_(catalog.data().size()) {}
+namespace abele::detail {
+namespace {
+
+std::byte* row_at(const HostView& array, std::int64_t index, std::int64_t row_bytes) {
+  return static_cast<std::byte*>(const_cast<void*>(array.data())) + index * row_bytes;
+}
+
+}  // namespace
+
+Weights::Weights(const Catalog& catalog, const runtime::World& world, const runtime::Device& device)
+    : catalog_(catalog), world_(world), device_(device), own_copies_(catalog.data().size()) {}
 
 void Weights::attach() {
-  store_ = std::make_unique<runtime::VariableStore>(device_, catalog_.signature().variables);
+  stores_ = std::make_unique<runtime::ReplicaStores>(
+      world_, device_, catalog_.signature().variables, catalog_.remote_dir());
   for (std::size_t i = 0; i < own_copies_.size(); ++i) {
     if (!catalog_.data()[i].is_variable) send(i);
   }
@@ -14,7 +26,7 @@ void Weights::attach() {
 }
 
 void Weights::detach() {
-  store_.reset();
+  stores_.reset();
   stale_ = written_ = false;
 }
 
@@ -33,19 +45,32 @@ void Weights::upload() {
 }
 
 void Weights::download() {
-  ++downloads_;
+  std::vector<runtime::ReplicaStores::Download> downloads;
   for (std::size_t i = 0; i < own_copies_.size(); ++i) {
     const Catalog::Data& data = catalog_.data()[i];
+    if (!data.is_variable || !data.residence) continue;
     // The user may have changed a mapping, so the runs alone do not tell whether it is up to date.
-    if (data.is_variable && (written_ || data.is_writable_mapping())) receive(i);
+    if (data.is_writable_mapping()) {
+      downloads.push_back({*data.residence, data.mapping->writable_view()});
+    } else if (written_) {
+      downloads.push_back({*data.residence, own_copy(i)});
+    }
   }
+  const std::stop_token no_token;
+  const std::function<bool()> no_poll;
+  runtime::StopCheck never(no_token, no_poll);
+  stores_->download(downloads, never);
+  ++downloads_;
   stale_ = written_ = false;
   for (std::size_t i = 0; i < own_copies_.size(); ++i) flush(i);
 }
 
 HostView Weights::read(std::size_t position) {
-  if (stale_ && catalog_.data()[position].is_variable) download();
-  return host_copy(position);
+  const Catalog::Data& data = catalog_.data()[position];
+  if (stale_ && data.is_variable) download();
+  // Before the first download, the groups' values are spread over their replicas' rows.
+  const HostView copy = data.has_more_rows_when_read() ? own_copy(position) : host_copy(position);
+  return {copy.data(), copy.dtype(), data.shape_when_read};
 }
 
 void Weights::write(Writes writes) {
@@ -56,9 +81,9 @@ void Weights::write(Writes writes) {
     } else {
       own_copies_[position] = std::move(array);
     }
-    if (store_) send(position);
+    if (stores_) send(position);
   }
-  if (store_ && !writes.empty()) ++uploads_;
+  if (stores_ && !writes.empty()) ++uploads_;
   for (const auto& write : writes) flush(write.first);
 }
 
@@ -67,16 +92,20 @@ HostView Weights::host_copy(std::size_t position) const {
   return own ? own->view() : catalog_.data()[position].view();
 }
 
-void Weights::receive(std::size_t position) {
-  const Catalog::Data& data = catalog_.data()[position];
-  if (!data.place) return;
-  if (data.is_writable_mapping()) {
-    store_->download(*data.place, data.mapping->writable_view());
-    return;
-  }
+MutableHostView Weights::own_copy(std::size_t position) {
   std::optional<HostArray>& own = own_copies_[position];
-  if (!own) own.emplace(data.view().dtype(), data.view().shape());
-  store_->download(*data.place, *own);
+  if (own) return *own;
+  const Catalog::Data& data = catalog_.data()[position];
+  const MutableHostView rows = own.emplace(catalog_.new_array(data, data.shape_when_read));
+  // It starts as the Ir's data, so that a download that fails loses nothing.
+  const auto& [variable, entry, bytes, distribution] = *data.residence;
+  const runtime::Grouping& groups = distribution->groups;
+  const bool by_replica = distribution->all_replicas;
+  for (std::int64_t row = 0; row < (by_replica ? groups.replicas() : groups.num_groups()); ++row) {
+    std::copy_n(row_at(data.view(), by_replica ? groups.group_of(row) : row, bytes), bytes,
+                row_at(rows, row, bytes));
+  }
+  return rows;
 }
 
 void Weights::flush(std::size_t position) const {
@@ -85,8 +114,8 @@ void Weights::flush(std::size_t position) const {
 }
 
 void Weights::send(std::size_t position) const {
-  if (const auto place = catalog_.data()[position].place) {
-    store_->upload(*place, host_copy(position));
+  if (const auto& residence = catalog_.data()[position].residence) {
+    stores_->upload(*residence, host_copy(position));
   }
 }
 

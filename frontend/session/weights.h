@@ -11,7 +11,7 @@
 #include "abele/host_array.h"
 #include "frontend/session/catalog.h"
 #include "runtime/device.h"
-#include "runtime/variable_store.h"
+#include "runtime/replicas/replica_stores.h"
 
 namespace abele::detail {
 
@@ -21,19 +21,20 @@ class Weights {
  public:
   using Writes = std::vector<std::pair<std::size_t, HostArray>>;
 
-  /// Starts detached. Both must outlive it.
-  Weights(const Catalog& catalog, const runtime::Device& device);
+  /// Starts detached. All three must outlive it.
+  Weights(const Catalog& catalog, const runtime::World& world, const runtime::Device& device);
 
   /// Makes the device copies and uploads them.
   void attach();
   void detach();
   /// Only while attached.
-  const runtime::VariableStore& store() const { return *store_; }
+  const runtime::ReplicaStores& stores() const { return *stores_; }
 
   /// Says that a run is about to outdate the host copies. Runs that write no variable may say so
   /// side by side, and the download after them has nothing to copy.
   void mark_stale(bool writes_variables);
   void upload();
+  /// With several processes, all must do it together.
   void download();
 
   /// Downloads first, if that is needed.
@@ -46,16 +47,17 @@ class Weights {
 
  private:
   HostView host_copy(std::size_t position) const;
-  void receive(std::size_t position);
+  MutableHostView own_copy(std::size_t position);
   void flush(std::size_t position) const;
   void send(std::size_t position) const;
 
   const Catalog& catalog_;
+  const runtime::World& world_;
   const runtime::Device& device_;
   /// Empty for as long as the Ir's initial array or mapping serves, which spares a copy of the
   /// model.
   std::vector<std::optional<HostArray>> own_copies_;
-  std::unique_ptr<runtime::VariableStore> store_;
+  std::unique_ptr<runtime::ReplicaStores> stores_;
   std::atomic<bool> stale_ = false;
   bool written_ = false;
   std::int64_t uploads_ = 0;

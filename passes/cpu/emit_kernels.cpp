@@ -7,6 +7,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "passes/cpu/kernel.h"
+#include "passes/memory/plan.h"
 
 namespace abele::passes::cpu {
 namespace {
@@ -46,15 +47,15 @@ std::string symbol_for(const KernelPlan& plan, size_t number) {
   return symbol;
 }
 
-KernelLaunch emit_kernel(ir::FusionOp fusion, KernelPlan plan, const Target& target,
-                         mlir::ModuleOp kernels, DeviceCode& code) {
-  const auto number = static_cast<unsigned>(code.symbols.size());
-  code.symbols.push_back(symbol_for(plan, number));
+KernelLaunch emit_kernel(ir::FusionOp fusion, KernelPlan plan, const std::string& symbol,
+                         const Target& target, mlir::ModuleOp kernels, DeviceCode& code) {
+  const auto number = static_cast<unsigned>(code.kernels.size());
+  code.kernels.push_back({unit_of(fusion->getParentOfType<ir::GraphOp>()), symbol});
   codegen::ArithBuilder b(fusion.getLoc(), fusion.getContext(),
                           {.fma = target.has_fma, .float16_casts = target.has_float16_casts});
   b.setInsertionPointToEnd(kernels.getBody());
 
-  CpuKernel kernel(b, fusion, std::move(plan), target, code.symbols.back());
+  CpuKernel kernel(b, fusion, std::move(plan), target, symbol);
   switch (kernel.plan.kind) {
     case ir::KernelKind::map: emit_map(kernel); break;
     case ir::KernelKind::row: emit_row(kernel); break;
@@ -72,8 +73,8 @@ void register_kernel_dialects(mlir::DialectRegistry& registry) {
                   mlir::scf::SCFDialect, mlir::vector::VectorDialect>();
 }
 
-mlir::OwningOpRef<mlir::ModuleOp> emit_kernels(mlir::ModuleOp module, const Target& target,
-                                               DeviceCode& code) {
+mlir::OwningOpRef<mlir::ModuleOp> emit_kernels(mlir::ModuleOp module, int64_t unit,
+                                               const Target& target, DeviceCode& code) {
   mlir::DialectRegistry dialects;
   register_kernel_dialects(dialects);
   for (const llvm::StringRef name : dialects.getDialectNames())
@@ -83,12 +84,14 @@ mlir::OwningOpRef<mlir::ModuleOp> emit_kernels(mlir::ModuleOp module, const Targ
   std::map<Structure, KernelLaunch> emitted;
 
   const mlir::WalkResult walk = module.walk([&](ir::FusionOp fusion) -> mlir::WalkResult {
+    if (unit_of(fusion->getParentOfType<ir::GraphOp>()) != unit) return mlir::WalkResult::skip();
     const auto [entry, is_new] = emitted.try_emplace(structure_of(fusion));
     if (is_new) {
       absl::StatusOr<KernelPlan> plan = plan_kernel(fusion);
       if (!plan.ok())
         return fusion.emitError("is no kernel: ") << std::string(plan.status().message());
-      entry->second = emit_kernel(fusion, *std::move(plan), target, *kernels, code);
+      const std::string symbol = symbol_for(*plan, emitted.size() - 1);
+      entry->second = emit_kernel(fusion, *std::move(plan), symbol, target, *kernels, code);
     }
     code.launches[fusion] = entry->second;
     return mlir::WalkResult::advance();

@@ -3,7 +3,9 @@ target_sources(abele_passes PRIVATE
   dialect_passes.cpp
   fold_constants.cpp
   inline.cpp
+  keep_loaded_graphs.cpp
   legalise_convolutions.cpp
+  merge_all_reduces.cpp
   prune_calls.cpp
   simplify.cpp
   simplify_branches.cpp

@@ -30,12 +30,26 @@ bool drop_idle_require(ir::RequireOp require) {
   return true;
 }
 
+/// A replica that is alone in its group keeps what it has.
+bool drop_lonely_collective(ir::CollectiveOp op) {
+  if (op.getGroupSize() > 1 || (op.getRoutes() && op.combines())) return false;
+  ir::Builder b(op.getLoc(), op);
+  const bool gets_nothing = op.getRoutes() && op.getRoutesAttr().empty();
+  for (auto [input, result] : llvm::zip_equal(op.getInputs(), op.getResults())) {
+    result.replaceAllUsesWith(gets_nothing ? b.constant_like(result, 0)
+                                           : b.reshape(input, ir::shape_of(result)));
+  }
+  op.erase();
+  return true;
+}
+
 /// Applies a rule to `op`, if one fits. New ops go just before it.
 bool rewrite(mlir::Operation* op) {
   if (auto loop = mlir::dyn_cast<ir::LoopOp>(op)) return simplify_loop(loop);
   if (auto branch = mlir::dyn_cast<ir::IfOp>(op)) return simplify_branch(branch);
   if (auto require = mlir::dyn_cast<ir::RequireOp>(op)) return drop_idle_require(require);
   if (auto write = mlir::dyn_cast<ir::WriteOp>(op)) return drop_idle_write(write);
+  if (auto together = mlir::dyn_cast<ir::CollectiveOp>(op)) return drop_lonely_collective(together);
   if (op->getNumResults() != 1) return false;
 
   ir::Builder builder(op->getLoc(), op);

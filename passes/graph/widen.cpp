@@ -14,6 +14,7 @@ bool is_narrow(mlir::Value value) { return ir::is_narrow_float(ir::element_of(va
 
 bool computes_with_operands(mlir::Operation* op) {
   if (auto scatter = mlir::dyn_cast<ir::ScatterOp>(op)) return scatter.getKind().has_value();
+  if (auto collective = mlir::dyn_cast<ir::CollectiveOp>(op)) return collective.combines();
   if (mlir::isa<ir::CopyOp, ir::DetachOp, ir::SelectOp, ir::ConvertOp>(op)) return false;
   return mlir::isa<ir::ElementwiseOpInterface, ir::ReduceOp, ir::DotOp, ir::ConvolutionOp,
                    ir::CumulateOp, ir::ArgsortOp>(op);
@@ -25,14 +26,14 @@ void widen(mlir::Operation* op) {
   for (mlir::OpOperand& operand : op->getOpOperands()) {
     if (is_narrow(operand.get())) operand.set(b.convert(operand.get(), wide));
   }
-  mlir::Value result = op->getResult(0);
-  if (!is_narrow(result)) return;
-
-  const ir::TensorType narrow = ir::type_of(result);
-  result.setType(ir::TensorType::get(narrow.getShape(), wide));
   b.setInsertionPointAfter(op);
-  const mlir::Value rounded = b.make<ir::ConvertOp>(narrow, result);
-  result.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
+  for (mlir::Value result : op->getResults()) {
+    if (!is_narrow(result)) continue;
+    const ir::TensorType narrow = ir::type_of(result);
+    result.setType(ir::TensorType::get(narrow.getShape(), wide));
+    const mlir::Value rounded = b.make<ir::ConvertOp>(narrow, result);
+    result.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
+  }
 }
 
 struct WidenPass : mlir::PassWrapper<WidenPass, mlir::OperationPass<mlir::ModuleOp>> {

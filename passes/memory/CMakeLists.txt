@@ -3,5 +3,6 @@ target_sources(abele_passes PRIVATE
   copies.cpp
   frame_layout.cpp
   lifetimes.cpp
+  plan_code.cpp
   plan_memory.cpp
   schedule.cpp)

@@ -7,6 +7,12 @@
 
 namespace abele::passes {
 
+bool works_in_place(mlir::Operation* op) {
+  auto collective = mlir::dyn_cast<ir::CollectiveOp>(op);
+  return collective ? collective.getKind() == ir::CollectiveKind::all_reduce
+                    : mlir::isa<ir::FusionOp>(op);
+}
+
 Buffers::Buffers(const Lifetimes& lifetimes) : lifetimes_(lifetimes) {
   for (const Lifetime& lifetime : lifetimes.all()) {
     owners_.push_back(buffers_.size());
@@ -54,13 +60,14 @@ bool Buffers::can_follow(const Tenant& first, const Tenant& second) const {
   // One op reads the first and writes the second. A copy onto itself is no copy at all, and a
   // `yield` moves nothing.
   mlir::Operation* op = lifetimes_.steps()[step_at(second.start)];
-  auto fusion = mlir::dyn_cast<ir::FusionOp>(op);
-  if (!fusion) return mlir::isa<ir::CopyOp, ir::YieldOp>(op);
+  if (!works_in_place(op)) return mlir::isa<ir::CopyOp, ir::YieldOp>(op);
 
+  auto fusion = mlir::dyn_cast<ir::FusionOp>(op);
   const unsigned output = mlir::cast<mlir::OpResult>(second.value).getResultNumber();
-  return llvm::all_of(fusion->getOpOperands(), [&](mlir::OpOperand& input) {
-    return lifetimes_.number_of(input.get()) != lifetimes_.number_of(first.value) ||
-           may_overwrite(fusion, input.getOperandNumber(), output);
+  return llvm::all_of(op->getOpOperands(), [&](mlir::OpOperand& use) {
+    if (lifetimes_.number_of(use.get()) != lifetimes_.number_of(first.value)) return true;
+    const unsigned input = use.getOperandNumber();
+    return fusion ? may_overwrite(fusion, input, output) : input == output;
   });
 }
 

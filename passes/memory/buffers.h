@@ -26,6 +26,9 @@ struct Buffer {
   int64_t bytes() const { return ir::bytes_of(tenants.begin()->second.value); }
 };
 
+/// Whether some result of `op` may be able to overwrite an input.
+bool works_in_place(mlir::Operation* op);
+
 /// Starts with a buffer for each lifetime, and merges them.
 class Buffers {
  public:

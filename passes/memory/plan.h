@@ -19,6 +19,17 @@ inline constexpr llvm::StringLiteral kFrameBytesAttr = "abele.frame_bytes";
 /// On a graph.
 inline constexpr llvm::StringLiteral kSlotCountAttr = "abele.slot_count";
 
+/// On a graph whose kernels are not in the resident code unit.
+inline constexpr llvm::StringLiteral kCodeUnitAttr = "abele.code_unit";
+
+/// The code unit that is always loaded. The others follow it.
+inline constexpr int64_t kResidentUnit = 0;
+
+inline int64_t unit_of(mlir::Operation* graph) {
+  auto unit = graph->getAttrOfType<mlir::IntegerAttr>(kCodeUnitAttr);
+  return unit ? unit.getInt() : kResidentUnit;
+}
+
 inline int64_t planned_number(mlir::Operation* op, llvm::StringRef attribute) {
   return op->getAttrOfType<mlir::IntegerAttr>(attribute).getInt();
 }

@@ -149,10 +149,10 @@ class Planner {
 
   /// Saves room in the frame, and lets a kernel write to lines that are already in the cache.
   void overwrite_dying_inputs() {
-    for (ir::FusionOp fusion : ops<ir::FusionOp>()) {
-      for (const mlir::Value result : fusion.getResults()) {
+    for (mlir::Operation* op : llvm::make_filter_range(lifetimes_.steps(), works_in_place)) {
+      for (const mlir::Value result : op->getResults()) {
         if (buffers_.of(result).place) continue;
-        for (const mlir::Value input : fusion.getInputs()) {
+        for (const mlir::Value input : op->getOperands()) {
           if (!buffers_.of(input).place && buffers_.try_merge(input, result)) break;
         }
       }

@@ -32,13 +32,13 @@ class CpuQueue final : public Queue {
     if (function.parallel) team_.require_usable();
   }
 
-  Fault launch(void* kernel, const Launch& launch, void* const* buffers) override {
+  Fault launch(void* kernel, const Launch& launch, std::byte* const* buffers) override {
     const auto function = reinterpret_cast<abi::Kernel>(kernel);
     const int threads = static_cast<int>(std::min<std::int64_t>(launch.max_threads, team_.size()));
-    team_.parallel_for(launch.tasks, threads,
-                       [&](int thread, std::int64_t first, std::int64_t end) {
-                         function(buffers, first, end, &contexts_[thread]);
-                       });
+    team_.parallel_for(
+        launch.tasks, threads, [&](int thread, std::int64_t first, std::int64_t end) {
+          function(reinterpret_cast<void* const*>(buffers), first, end, &contexts_[thread]);
+        });
     // Lower threads have lower tasks, so the fault does not depend on timing or the team's size.
     Fault fault;
     for (int thread = threads - 1; thread >= 0; --thread) {

@@ -20,6 +20,13 @@ class Memory : public Environment {
     if (stream == "empty") return absl::FailedPreconditionError("no element");
     return bytes_;
   }
+  absl::Status all_gather(std::span<const std::int64_t> /*groups*/,
+                          std::string_view /*description*/, std::string_view /*location*/,
+                          std::span<const std::byte> /*own*/,
+                          std::span<std::byte> /*all*/) override {
+    return absl::FailedPreconditionError("no other replica");
+  }
+  std::int64_t replica() const override { return 0; }
   absl::Status keep_going() override {
     return --trips_left_ > 0 ? absl::OkStatus() : absl::CancelledError("stopped");
   }

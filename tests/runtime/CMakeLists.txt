@@ -27,3 +27,14 @@ add_matmul_test(runtime_matmul_with_no_parallel_levels OMP_MAX_ACTIVE_LEVELS=0)
 add_test(NAME runtime_stands_alone
   COMMAND ${CMAKE_COMMAND} -DLIBRARY=$<TARGET_FILE:abele_runtime> -DNM=${CMAKE_NM}
           -P ${CMAKE_CURRENT_SOURCE_DIR}/check_library.cmake)
+
+# It has its own copy of the replicas' code, so that ThreadSanitizer sees all of that.
+set(threaded assembly attendance collective combine communicator crew exchange)
+list(TRANSFORM threaded REPLACE .+ ${PROJECT_SOURCE_DIR}/runtime/replicas/\\0.cpp)
+abele_add_gtest(collectives_test
+  SOURCES collectives_test.cpp ${threaded} ${PROJECT_SOURCE_DIR}/runtime/stop_check.cpp
+  LIBRARIES abele_runtime absl::cleanup absl::function_ref)
+if(NOT ABELE_SANITIZE)
+  target_compile_options(collectives_test PRIVATE -fsanitize=thread -g1)
+  target_link_options(collectives_test PRIVATE -fsanitize=thread)
+endif()

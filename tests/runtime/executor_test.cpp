@@ -136,7 +136,7 @@ TEST(Transfers, UseAFittingInputInPlaceAndStageTheRest) {
     const HostView result(output);
     const std::vector<runtime::StreamArgument> arguments = {{0, &view}, {1, &result}};
     runtime::Transfers transfers(loaded.executable.signature, 0, arguments);
-    return transfers.next(0).data() == view.data();
+    return transfers.next(0, 0).data() == view.data();
   };
   EXPECT_TRUE(in_place({input.data(), int32, {2}}));
   EXPECT_FALSE(in_place({input.data(), int32, {2}, {8}}));
@@ -167,6 +167,16 @@ TEST(Transfers, RefuseOverlapButNotInterleaving) {
 
 TEST(Transfers, CarryEmptyElements) {
   Loaded(doubler({0, 3}, 1, 1)).run({{nullptr, int32, {0, 3}}, {nullptr, int32, {0, 3}}});
+}
+
+/// Appends a sound all-reduce of int32[2] over two replicas.
+format::Collective& all_reduce(format::Executable& file, Commands commands) {
+  file.set_replicas(2);
+  file.add_groupings()->mutable_assignment()->Resize(2, 0);
+  format::Collective& collective = *commands.add().mutable_collective();
+  *collective.add_inputs() = file.streams(0).type();
+  *collective.add_buffers() = *collective.add_buffers() = frame(0);
+  return collective;
 }
 
 TEST(Executable, RefusesDamage) {
@@ -204,6 +214,20 @@ TEST(Executable, RefusesDamage) {
   EXPECT_REFUSED(ValueError, "trip count", main.loop(-1));
   EXPECT_REFUSED(ValueError, "before it is filled", file.mutable_functions(0)->set_slot_count(2);
                  main.send(1, slot(1)));
+  EXPECT_REFUSED(ValueError, "has -1 replicas", file.set_replicas(-1));
+  EXPECT_REFUSED(ValueError, "lists 0 of 1 replicas", file.add_groupings());
+  EXPECT_REFUSED(ValueError, "in group 1", file.add_groupings()->add_assignment(1));
+  EXPECT_REFUSED(ValueError, "grouping 0", main.add().mutable_collective());
+  EXPECT_REFUSED(ValueError, "not pairs of members", all_reduce(file, main).add_routes(0));
+  EXPECT_REFUSED(ValueError, "has 3 buffers", *all_reduce(file, main).add_buffers() = frame(0));
+  EXPECT_REFUSED(ValueError, "cannot take float16[2]",
+                 all_reduce(file, main).mutable_inputs(0)->set_dtype(static_cast<int>(float16)));
+  EXPECT_REFUSED(ValueError, "16 bytes at offset 0",
+                 all_reduce(file, main).set_kind(format::Collective::ALL_GATHER));
+  EXPECT_REFUSED(ValueError, "is not remote", main.add().mutable_remote_copy());
+  EXPECT_REFUSED(ValueError, "is remote", file.mutable_variables(0)->set_remote(true);
+                 main.launch(kAdd, {variable(0)}, 1));
+  EXPECT_REFUSED(ValueError, "always loaded", main.add().set_release_code(0));
   EXPECT_REFUSED(MemoryError, "bytes", file.mutable_functions(0)->set_frame_bytes(1LL << 51));
   EXPECT_REFUSED(RuntimeError, "cannot load", file.mutable_code_units(0)->set_code("text"));
   EXPECT_REFUSED(RuntimeError, "(riscv64)", file.mutable_target()->set_architecture("riscv64"));

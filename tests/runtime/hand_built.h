@@ -154,7 +154,8 @@ struct Loaded {
       : device(runtime::cpu::create_device(threads)),
         executable(runtime::parse_executable(built.message.SerializeAsString())),
         variables(*device, executable.signature.variables),
-        executor(std::make_shared<runtime::LoadedCode>(*device, executable), variables) {}
+        code(*device, executable),
+        executor(code, variables) {}
 
   /// Takes an array for each stream, in order.
   void run(const std::vector<HostView>& arrays) {
@@ -166,14 +167,17 @@ struct Loaded {
     const std::function<bool()> poll;
     runtime::StopCheck stop(token, poll);
     transfers.begin();
-    executor.run(0, transfers, stop);
+    crew.run([&](const runtime::Replica& replica) { executor.run(0, transfers, replica); }, stop);
     transfers.end();
   }
 
   std::unique_ptr<runtime::Device> device;
   runtime::Executable executable;
   runtime::VariableStore variables;
+  runtime::CodeLoader code;
   runtime::Executor executor;
+  runtime::World world;
+  runtime::Crew crew{world};
 };
 
 }  // namespace abele::test

@@ -32,7 +32,8 @@ ABELE_API std::string with_location(std::string_view message, Location where);
 struct SessionOptions {
   /// "cpu" or "reference". "ipu_model" and "ipu_hw" mean ABELE_DEVICE, by default the CPU.
   std::string device = "cpu";
-  /// By default ABELE_NUM_THREADS, or else the cores that this process may use.
+  /// This process's replicas share them, though each has at least one. By default
+  /// ABELE_NUM_THREADS, or else the cores that this process may use.
   std::optional<int> threads;
   /// A folder that keeps compiled code between processes. By default ABELE_CACHE_DIR, or none.
   std::optional<std::filesystem::path> cache_dir;
@@ -42,6 +43,9 @@ struct SessionOptions {
   bool allow_tf32 = false;
   /// Whether leaving the outermost scope downloads the variables.
   bool weights_to_host_on_exit = true;
+  /// The seconds that a replica waits for another before the run fails. By default
+  /// ABELE_COLLECTIVE_TIMEOUT, or 600.
+  std::optional<double> collective_timeout;
 };
 
 /// A top-level graph or its name. By default, the main graph.
@@ -95,11 +99,13 @@ struct SessionStats {
   std::int64_t kernels = 0;
   /// Distinct kernels that this Session had to turn into machine code.
   std::int64_t compiled_kernels = 0;
-  /// The arena, the threads' scratch memory and the variables, as held while attached.
+  /// One replica's arena, scratch memory and variables, as held while attached.
   std::int64_t arena_bytes = 0;
-  /// Memory outside the arena, which no program has as yet.
+  /// One replica's remote buffers.
   std::int64_t remote_bytes = 0;
+  /// How often a code unit was loaded. The replicas of a process share what is loaded.
   std::int64_t code_loads = 0;
+  /// The most machine code that has been loaded at one time.
   std::int64_t peak_code_bytes = 0;
   std::int64_t uploads = 0;
   std::int64_t downloads = 0;
@@ -128,7 +134,9 @@ class SessionScope;
 ///
 /// Each variable has a host copy and, while the Session is attached, a device copy, which is the
 /// one that runs update. A host array has the shape of its stream, behind an axis of
-/// `num_host_transfers` unless that is 1.
+/// `num_host_transfers` and one of this process's replicas, each of which is absent if it is 1.
+///
+/// With several processes, all must make the same runs and downloads, in the same order.
 class ABELE_API Session {
  public:
   /// Compiles `ir` as it is now. Unless its flavour is `popxl`, it then attaches and uploads.
@@ -167,6 +175,9 @@ class ABELE_API Session {
   HostArray get_tensor_data(const Tensor& tensor, Location where = {}) const;
   TensorMap<HostArray> get_tensors_data(const std::vector<Tensor>& tensors,
                                         Location where = {}) const;
+
+  /// Does the download that `get_tensor_data` would, and makes no copy. It suits mapped variables.
+  void refresh(const Tensor& tensor, Location where = {}) const;
 
   /// Sets host copies and, if attached, uploads those alone. On an error nothing is written.
   void write_variable_data(const Tensor& tensor, const HostView& data, Location where = {}) const;

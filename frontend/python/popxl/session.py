@@ -34,13 +34,10 @@ class Session(abele.Session):
             cache_dir=ir._apply_options() if isinstance(ir, Ir) else None,
             weights_to_host_on_exit=weights_to_host_on_exit,
         )
-        if isinstance(ir, Ir):
-            ir._has_session = True
         # The Ir's Python object holds its options, so it must last as long as the Session.
         self.__ir = ir
-        self.__transfers = ir.num_host_transfers
+        self.__leading = (ir.num_host_transfers, ir.instance_replication_factor)
 
     def _full_input_shape(self, shape: Integers) -> tuple[int, ...]:
         """Return the shape of the host array for a stream of this shape."""
-        leading = (self.__transfers,) if self.__transfers > 1 else ()
-        return (*leading, *map(int, shape))
+        return (*(size for size in self.__leading if size > 1), *map(int, shape))

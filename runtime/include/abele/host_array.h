@@ -6,6 +6,7 @@
 #include <memory>
 #include <ranges>
 #include <span>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -105,6 +106,10 @@ class ABELE_API HostArray {
   /// A copy of `source`, converted as `copy` does.
   HostArray(const HostView& source, DType dtype);
 
+  /// An array of zeros whose memory is a nameless file in `folder`, so that it may exceed RAM. A
+  /// copy of it is an ordinary array.
+  static HostArray in_file(DType dtype, Shape shape, const std::string& folder);
+
   /// `HostArray::of<float>({2, 2}, {1, 2, 3, 4})`.
   template <Element T>
   static HostArray of(Shape shape, std::initializer_list<T> elements) {
@@ -158,7 +163,13 @@ class ABELE_API HostArray {
  private:
   struct Free {
     ABELE_API void operator()(void* memory) const;
+
+    /// 0 for memory from the heap.
+    std::size_t mapped_bytes;
   };
+  using Data = std::unique_ptr<void, Free>;
+
+  HostArray(DType dtype, Shape shape, Data data);
 
   void require_dtype(DType requested) const;
   void require_one_element() const;
@@ -166,7 +177,7 @@ class ABELE_API HostArray {
   DType dtype_;
   Shape shape_;
   std::int64_t size_;
-  std::unique_ptr<void, Free> data_;
+  Data data_;
 };
 
 /// Copies between views of equal shape, converting each element, and allocates nothing. Floats

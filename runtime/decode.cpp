@@ -1,0 +1,147 @@
+#include "runtime/decode.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/replicas/combine.h"
+
+namespace abele::runtime {
+namespace {
+
+/// Beyond any address space, yet small enough that sums and roundings of sizes cannot overflow.
+constexpr std::int64_t kMaxBytes = std::int64_t{1} << 52;
+
+}  // namespace
+
+std::uint32_t index_below(std::size_t count, std::uint32_t index, std::string_view what) {
+  require(index < count, what, " ", index, " is outside [0, ", count, ")");
+  return index;
+}
+
+std::int64_t non_negative(std::int64_t value, std::string_view what) {
+  require(value >= 0, what, " is ", value);
+  return value;
+}
+
+std::int64_t byte_count(std::int64_t bytes, std::string_view what) {
+  if (bytes > kMaxBytes) fail<MemoryError>(what, " is too large: ", bytes, " bytes");
+  return non_negative(bytes, what);
+}
+
+std::int64_t array_bytes(DType dtype, const Shape& shape) {
+  auto bytes = static_cast<std::int64_t>(size_of(dtype));
+  for (const std::int64_t size : shape) {
+    require(size >= 0 && !__builtin_mul_overflow(bytes, size, &bytes), "an array is ",
+            to_string(dtype, shape));
+  }
+  return byte_count(bytes, "an array");
+}
+
+TensorType decode_type(const format::TensorType& message) {
+  const auto dtypes = all_dtypes();
+  const auto dtype = std::ranges::find(dtypes, message.dtype(),
+                                       [](DType known) { return static_cast<unsigned>(known); });
+  require(dtype != dtypes.end(), "no dtype has the number ", message.dtype());
+  TensorType type{*dtype, {message.shape().begin(), message.shape().end()}};
+  array_bytes(type.dtype, type.shape);
+  return type;
+}
+
+Signature decode_signature(const format::Executable& message) {
+  Signature signature{.num_host_transfers = message.num_host_transfers()};
+  require(signature.num_host_transfers >= 1, "num_host_transfers is ",
+          signature.num_host_transfers);
+  require(message.replicas() >= 0 && message.replicas() <= Replication::kMaxTotal, "it has ",
+          message.replicas(), " replicas");
+  signature.replication = {.total = std::max<std::int64_t>(message.replicas(), 1)};
+  for (const format::Variable& variable : message.variables()) {
+    const TensorType type = decode_type(variable.type());
+    require(!variable.remote() || (!type.shape.empty() && type.shape.front() > 0), "'",
+            variable.name(), "' has no entries");
+    signature.variables.push_back({variable.name(), type, variable.constant(), variable.remote()});
+  }
+  for (const format::Stream& stream : message.streams()) {
+    require(format::Stream::Direction_IsValid(stream.direction()), "stream '", stream.name(),
+            "' has no direction");
+    signature.streams.push_back({stream.name(), decode_type(stream.type()),
+                                 stream.direction() == format::Stream::HOST_TO_DEVICE});
+  }
+  for (const format::Program& program : message.programs()) {
+    std::vector<std::uint32_t> streams;
+    for (const std::uint32_t stream : program.streams()) {
+      streams.push_back(index_below(signature.streams.size(), stream, "stream"));
+    }
+    signature.programs.push_back({program.name(), std::move(streams), program.writes_variables()});
+  }
+  return signature;
+}
+
+ConvolutionShape decode_shape(const format::Convolution& message) {
+  const auto numbers = [](const auto& field, int count, std::int64_t least) {
+    require(field.size() == count, "a convolution lists ", field.size(), " sizes for ", count);
+    for (const std::int64_t number : field) {
+      require(number >= least && number <= kMaxBytes, "a convolution has the size ", number);
+    }
+    return Shape(field.begin(), field.end());
+  };
+  const int rank = message.input_shape_size();
+  require(rank >= 3 && rank <= 5, "a convolution has rank ", rank);
+  require(format::Convolution::Result_IsValid(message.result()), "a convolution has no result");
+  ConvolutionShape shape{
+      .result = static_cast<ConvolutionShape::Result>(message.result()),
+      .input = numbers(message.input_shape(), rank, 1),
+      .weights = numbers(message.weights_shape(), rank, 1),
+      .output = numbers(message.output_shape(), rank, 1),
+      .strides = numbers(message.strides(), rank - 2, 1),
+      .dilations = numbers(message.dilations(), rank - 2, 1),
+      .pad_low = numbers(message.pad_low(), rank - 2, 0),
+      .groups = message.groups(),
+  };
+  require(shape.groups >= 1 && shape.weights.front() % shape.groups == 0, "a convolution has ",
+          shape.groups, " groups of ", shape.weights.front(), " filters");
+  return shape;
+}
+
+std::shared_ptr<const Grouping> decode_grouping(const format::Grouping& message,
+                                                std::int64_t replicas) {
+  require(message.assignment_size() == replicas, "a grouping lists ", message.assignment_size(),
+          " of ", replicas, " replicas");
+  try {
+    return std::make_shared<Grouping>(
+        std::vector(message.assignment().begin(), message.assignment().end()));
+  } catch (const ValueError& error) {
+    fail<ValueError>("the executable is damaged: ", error.what());
+  }
+}
+
+Collective decode_collective(const format::Collective& message,
+                             std::shared_ptr<const Grouping> grouping) {
+  using Kind = Collective::Kind;
+  require(format::Collective::Kind_IsValid(message.kind()) &&
+              format::Collective::Reduction_IsValid(message.reduction()),
+          "a collective is of no known kind");
+  const auto kind = static_cast<Kind>(message.kind());
+  const std::int64_t size = grouping->group_size();
+  Collective collective{kind, static_cast<Reduction>(message.reduction()), std::move(grouping)};
+
+  const auto is_member = [&](std::int64_t rank) { return rank >= 0 && rank < size; };
+  require(message.routes_size() % 2 == 0 && std::ranges::all_of(message.routes(), is_member),
+          "a collective's routes are not pairs of members");
+  for (int i = 0; i < message.routes_size(); i += 2) {
+    collective.routes.push_back({message.routes(i), message.routes(i + 1)});
+  }
+
+  require(kind == Kind::all_reduce || message.inputs_size() == (kind == Kind::barrier ? 0 : 1),
+          "a collective has ", message.inputs_size(), " inputs");
+  for (const format::TensorType& input : message.inputs()) {
+    const TensorType& type = collective.inputs.emplace_back(decode_type(input));
+    const bool has_rows = !type.shape.empty() && type.shape.front() == size;
+    require((has_rows || (kind != Kind::reduce_scatter && kind != Kind::all_to_all)) &&
+                (can_combine(type.dtype) || !collective.combines()),
+            "a collective of ", size, " replicas cannot take ", to_string(type.dtype, type.shape));
+    if (kind == Kind::all_gather) array_bytes(uint8, {size, type.bytes()});
+  }
+  return collective;
+}
+
+}  // namespace abele::runtime

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "runtime/executable.h"
+#include "runtime/fail.h"
+#include "runtime/format/executable.pb.h"
+
+// Checks and converts the parts of an executable that mean the same wherever they stand. A damaged
+// one is a ValueError, and one too large for any machine a MemoryError.
+namespace abele::runtime {
+
+template <typename... Parts>
+void require(bool condition, const Parts&... problem) {
+  if (!condition) fail<ValueError>("the executable is damaged: ", problem...);
+}
+
+// Each gives back the number that it has checked.
+std::uint32_t index_below(std::size_t count, std::uint32_t index, std::string_view what);
+std::int64_t non_negative(std::int64_t value, std::string_view what);
+std::int64_t byte_count(std::int64_t bytes, std::string_view what);
+
+std::int64_t array_bytes(DType dtype, const Shape& shape);
+
+TensorType decode_type(const format::TensorType& message);
+Signature decode_signature(const format::Executable& message);
+ConvolutionShape decode_shape(const format::Convolution& message);
+std::shared_ptr<const Grouping> decode_grouping(const format::Grouping& message,
+                                                std::int64_t replicas);
+Collective decode_collective(const format::Collective& message,
+                             std::shared_ptr<const Grouping> grouping);
+
+}  // namespace abele::runtime

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "runtime/replicas/grouping.h"
+
+namespace abele::runtime {
+
+/// How the replicas hold a variable, whose host array has a row for each group.
+struct Distribution {
+  /// The members of a group start with the same value.
+  Grouping groups;
+  /// The members of a set hold one value between them. It is flattened, padded with zeros, and cut
+  /// into shards of the size that a replica stores, and member k has shard k. Each set lies within
+  /// a group. Without sharding, each replica is a set.
+  Grouping shard_sets;
+  /// Whether a download gives a row for each replica, and not one from the first set of each group.
+  bool all_replicas = false;
+};
+
+}  // namespace abele::runtime
