@@ -7,7 +7,7 @@ from abele import ops
 
 PUBLIC_OPS = {
     name: function
-    for module in (ops, ops.var_updates)
+    for module in (ops, ops.collectives, ops.var_updates)
     for name, function in inspect.getmembers(module, inspect.isroutine)
     if not name.startswith("_")
 }

@@ -42,6 +42,10 @@ def graph(function=lambda x: -x):
     return abele.get_ir().create_graph(function, floats(2, 3))
 
 
+def buffer():
+    return abele.remote_buffer((2, 3), abele.float32, entries=2)
+
+
 def matrices(count):
     return [floats(2, 3) for _ in range(count)]
 
@@ -56,6 +60,9 @@ FITTING = {
     "adamax_updater": lambda: [*matrices(3), floats(), 0.1],
     "adam_var_update": lambda: [*matrices(2), floats(), floats()],
     "sparse_accumulate_": lambda: [*matrices(2), ints(2)],
+    "all_reduce all_reduce_identical_inputs all_reduce_identical_grad_inputs": (
+        lambda: [matrices(2)]
+    ),
     "arange": lambda: [1, 5],
     "attention": lambda: [floats(1, 2, 2, 3) for _ in range(3)],
     "average_pool max_pool": lambda: [floats(1, 2, 3, 4), (2, 2)],
@@ -94,9 +101,13 @@ FITTING = {
     "matmul_pow2scaled": lambda: [float8s(2, 3), float8s(3, 2), ints()],
     "maximum minimum": lambda: matrices(2),
     "onehot": lambda: [ints(2), abele.constant(3), floats(2), 0],
+    "permute": lambda: [floats(2, 3), [(0, 0)]],
     "pow2scale_cast_from_fp8": lambda: [float8s(2, 3), ints(), abele.float16],
     "pow2scale_cast_to_fp8": lambda: [floats(2, 3), ints(), abele.float8_152],
     "random_normal random_uniform": lambda: [seed(), (2, 3)],
+    "remote_code_load": lambda: [graph()],
+    "remote_load": lambda: [buffer(), ints()],
+    "remote_load_ remote_store": lambda: [buffer(), ints(), floats(2, 3)],
     "repeat repeat_with_info": lambda: [graph(), 2, floats(2, 3)],
     "rms_norm": lambda: [floats(2, 3), floats(3)],
     "roi_align": lambda: [floats(1, 2, 3, 4), floats(2, 4), ints(2), (2, 2), 1.0, 2],
@@ -166,7 +177,13 @@ def fitting_arguments(op):
 def error_of(op, arguments, keywords):
     try:
         op(*arguments, **keywords)
-    except (TypeError, ValueError, IndexError, popart.popart_exception) as error:
+    except (
+        TypeError,
+        ValueError,
+        IndexError,
+        NotImplementedError,
+        popart.popart_exception,
+    ) as error:
         return error
     return None
 
@@ -221,6 +238,12 @@ STATED = [
     (ValueError, ValueError, "weight", lambda: adam_updater(*matrices(2), weight_decay=1)),
     (ValueError, ValueError, "beta2", lambda: lamb_updater(*matrices(3), floats(), beta1=0.9)),
     (ValueError, ValueError, "time_step", lambda: ops.var_updates.adamax_updater(*matrices(2))),
+    (IndexError, IndexError, "offset -1 .* 2 entries", lambda: ops.remote_load(buffer(), -1)),
+    (TypeError, TypeError, "offset.*float", lambda: ops.remote_load(buffer(), 1.0)),
+    (TypeError, TypeError, "offset.*bool", lambda: ops.remote_load(buffer(), bools())),
+    (ValueError, ValueError, r"offset.*int32\[2\]", lambda: ops.remote_load(buffer(), ints(2))),
+    (ValueError, ValueError, r"\[2,3\].*\[6\]", lambda: ops.remote_store(buffer(), 0, floats(6))),
+    (ValueError, ValueError, "float32.*int32", lambda: ops.remote_load_(buffer(), 0, ints(2, 3))),
     (ValueError, ValueError, r"\[2\]", lambda: floats(2).diag()),
     (TypeError, TypeError, "str", lambda: floats(2)["0"]),
     (TypeError, TypeError, "float", lambda: floats(2)[0.0]),

@@ -5,6 +5,7 @@
 
 #include "abele/ops/attention.h"
 #include "abele/ops/call.h"
+#include "abele/ops/collectives.h"
 #include "abele/ops/control_flow.h"
 #include "abele/ops/convolution.h"
 #include "abele/ops/einsum.h"
@@ -19,6 +20,7 @@
 #include "abele/ops/print.h"
 #include "abele/ops/random.h"
 #include "abele/ops/reduce.h"
+#include "abele/ops/remote.h"
 #include "abele/ops/resample.h"
 #include "abele/ops/shape.h"
 #include "abele/ops/slice.h"

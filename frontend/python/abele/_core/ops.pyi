@@ -3,7 +3,7 @@ from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from abele._core import DeviceToHostStream, Graph, HostToDeviceStream, Tensor, dtypes
+from abele._core import DeviceToHostStream, Graph, HostToDeviceStream, RemoteBuffer, Tensor, dtypes
 from abele._types import Integers, TensorLike
 
 _OneOrMore: TypeAlias = SupportsIndex | Integers
@@ -338,6 +338,16 @@ def random_uniform(
 def relu(t: Tensor) -> Tensor: ...
 def relu_(t: Tensor) -> Tensor: ...
 def remainder(lhs: Tensor, rhs: Tensor) -> Tensor: ...
+def remote_code_load(graph: Graph, destination: str = "executable") -> None: ...
+def remote_load(
+    remote_buffer: RemoteBuffer, offset: SupportsIndex | Tensor, name: str | None = None
+) -> Tensor: ...
+def remote_load_(
+    remote_buffer: RemoteBuffer, offset: SupportsIndex | Tensor, t: Tensor
+) -> Tensor: ...
+def remote_store(
+    remote_buffer: RemoteBuffer, offset: SupportsIndex | Tensor, t: Tensor
+) -> None: ...
 def repeat(
     graph: Graph,
     repeat_count: int | Tensor,
