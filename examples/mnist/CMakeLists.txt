@@ -1,6 +1,13 @@
 find_package(CLI11 CONFIG REQUIRED)
 
-add_executable(mnist dataset.cpp flags.cpp idx.cpp mnist.cpp)
-target_link_libraries(mnist PRIVATE abele CLI11::CLI11 ZLIB::ZLIB)
-# CLI11 is all templates. Optimising it would take far longer than it ever runs.
-set_source_files_properties(flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
+add_library(mnist_shared OBJECT dataset.cpp flags.cpp idx.cpp loops.cpp network.cpp)
+target_link_libraries(mnist_shared PUBLIC abele PRIVATE CLI11::CLI11 ZLIB::ZLIB)
+# CLI11 is all templates. Optimising it would take far longer than it ever runs, and the same goes
+# for the files that only describe a graph.
+set_source_files_properties(flags.cpp mnist.cpp mnist_rts.cpp network.cpp
+  PROPERTIES COMPILE_OPTIONS -O0)
+
+foreach(name mnist mnist_rts)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE mnist_shared)
+endforeach()

@@ -7,6 +7,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include "abele/replication.h"
+
 namespace mnist {
 namespace {
 
@@ -41,11 +43,7 @@ std::string check_rate(const std::string& text) {
   return "'" + text + "' is not a positive number that float32 can hold";
 }
 
-}  // namespace
-
-Flags parse_flags(int argc, const char* const* argv) {
-  Flags flags;
-  CLI::App app("Trains a two-layer network on MNIST, and tests it.", "mnist");
+void add_shared_flags(CLI::App& app, Flags& flags) {
   app.option_defaults()->always_capture_default()->take_last();
   const CLI::Validator count = whole_number(1, kLargestCount);
 
@@ -63,12 +61,38 @@ Flags parse_flags(int argc, const char* const* argv) {
       ->transform(whole_number(0, kLargestSeed));
   app.add_option("--device", flags.device, "Where to run: cpu, or reference for the interpreter");
   app.add_option("--losses", flags.losses, "Write the loss of each step to this file");
+}
 
+void parse_or_exit(CLI::App& app, int argc, const char* const* argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     std::exit(app.exit(error) == 0 ? 0 : 2);
   }
+}
+
+}  // namespace
+
+Flags parse_flags(int argc, const char* const* argv) {
+  Flags flags;
+  CLI::App app("Trains a two-layer network on MNIST, and tests it.", "mnist");
+  add_shared_flags(app, flags);
+  parse_or_exit(app, argc, argv);
+  return flags;
+}
+
+RtsFlags parse_rts_flags(int argc, const char* const* argv) {
+  RtsFlags flags;
+  CLI::App app("Trains a two-layer network on MNIST, on several replicas.", "mnist_rts");
+  add_shared_flags(app, flags);
+  app.add_option("--replication-factor", flags.replication_factor,
+                 "The number of replicas, each of which takes a batch in every step")
+      ->transform(whole_number(1, abele::Replication::kMaxLocal));
+  app.add_flag("--rts", flags.rts, "Shard the two weight matrices over the replicas");
+  app.add_flag("--test", flags.test, "Test the network after training");
+  app.add_flag_callback("--ipu", [&] { flags.device = "ipu_hw"; }, "Short for --device ipu_hw");
+  app.add_option("--weights", flags.weights, "Write the trained W0, b0, W1 and b1 to this file");
+  parse_or_exit(app, argc, argv);
   return flags;
 }
 

@@ -21,7 +21,15 @@ struct Flags {
   std::optional<std::string> losses;
 };
 
-/// Ends the process after --help, and with status 2 after a mistake.
+struct RtsFlags : Flags {
+  std::int64_t replication_factor = 1;
+  bool rts = false;
+  bool test = false;
+  std::optional<std::string> weights;
+};
+
+// These end the process after --help, and with status 2 after a mistake.
 Flags parse_flags(int argc, const char* const* argv);
+RtsFlags parse_rts_flags(int argc, const char* const* argv);
 
 }  // namespace mnist

@@ -1,4 +1,4 @@
-"""The command line of mnist.py."""
+"""The command lines. Parsing ends the process after --help, and with status 2 after a mistake."""
 
 import argparse
 from collections.abc import Callable
@@ -12,10 +12,35 @@ FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 
 
 def parse_flags() -> argparse.Namespace:
-    """Ends the process after --help, and with status 2 after a mistake."""
+    return _shared_parser("Trains a two-layer network on MNIST, and tests it.").parse_args()
+
+
+def parse_rts_flags() -> argparse.Namespace:
+    parser = _shared_parser("Trains a two-layer network on MNIST, on several replicas.")
+    add = parser.add_argument
+    add(
+        "--replication-factor",
+        type=_whole_number(1, 1024),
+        default=1,
+        help="the number of replicas, each of which takes a batch in every step",
+    )
+    add("--rts", action="store_true", help="shard the two weight matrices over the replicas")
+    add("--test", action="store_true", help="test the network after training")
+    add(
+        "--ipu",
+        dest="device",
+        action="store_const",
+        const="ipu_hw",
+        default=argparse.SUPPRESS,
+        help="short for --device ipu_hw",
+    )
+    add("--weights", type=Path, help="write the trained W0, b0, W1 and b1 to this file")
+    return parser.parse_args()
+
+
+def _shared_parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        description="Trains a two-layer network on MNIST, and tests it.",
-        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+        description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     count = _whole_number(1, 2**31 - 1)
     add = parser.add_argument
@@ -41,7 +66,7 @@ def parse_flags() -> argparse.Namespace:
     )
     add("--device", default="cpu", help="where to run: cpu, or reference for the interpreter")
     add("--losses", type=Path, help="write the loss of each step to this file")
-    return parser.parse_args()
+    return parser
 
 
 def _whole_number(least: int, most: int) -> Callable[[str], int]:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -19,17 +20,27 @@ def mnist_source():
 
 
 @pytest.fixture(params=["cpp", "python"])
-def mnist(request, mnist_source):
-    """Runs the example, in each language, with the given flags."""
-    command = {
-        "cpp": [PROGRAMS / "mnist"],
-        "python": [sys.executable, mnist_source / "mnist.py"],
-    }[request.param]
+def command_for(request):
+    """Gives the words that start an example, in each language."""
 
-    def run(*flags, stderr=subprocess.PIPE):
-        arguments = [str(word) for word in (*command, *flags)]
-        return subprocess.run(
-            arguments, stdout=subprocess.PIPE, stderr=stderr, text=True, check=False
-        )
+    def words(folder, name):
+        script = EXAMPLES / folder / f"{name}.py"
+        return [PROGRAMS / name] if request.param == "cpp" else [sys.executable, script]
 
-    return run
+    return words
+
+
+def run(*words, stderr=subprocess.PIPE):
+    arguments = [str(word) for word in words]
+    return subprocess.run(arguments, stdout=subprocess.PIPE, stderr=stderr, text=True, check=False)
+
+
+@pytest.fixture
+def mnist(command_for):
+    """Runs the example with the given flags."""
+    return partial(run, *command_for("mnist", "mnist"))
+
+
+@pytest.fixture
+def mnist_rts(command_for):
+    return partial(run, *command_for("mnist", "mnist_rts"))

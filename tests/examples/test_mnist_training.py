@@ -1,4 +1,4 @@
-"""The MNIST example learns, and takes the same steps as float64 NumPy."""
+"""The MNIST examples learn, and take the same steps as float64 NumPy."""
 
 import gzip
 import importlib
@@ -48,35 +48,67 @@ def gelu(x):
     return x * (1 + tanh) / 2, slope
 
 
+def loss_and_gradients(weights, x, labels):
+    w0, b0, w1, b1 = weights
+    target = np.eye(10)[labels]
+    hidden, hidden_slope = gelu(x @ w0 + b0)
+    scores, scores_slope = gelu(hidden @ w1 + b1)
+    probabilities = np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True)
+    d1 = (probabilities - target) / len(x) * scores_slope
+    d0 = d1 @ w1.T * hidden_slope
+    gradients = [x.T @ d0, d0.sum(axis=0), hidden.T @ d1, d1.sum(axis=0)]
+    return -(target * np.log(probabilities)).sum() / len(x), gradients
+
+
+def share_matrices(replicas):
+    """Gives every replica the k-th part of replica k's matrices, for each k."""
+    for index in (0, 2):
+        copies = np.stack([weights[index].ravel() for weights in replicas])
+        places = np.arange(copies.shape[1])
+        shared = copies[places // math.ceil(len(places) / len(replicas)), places]
+        for weights in replicas:
+            weights[index].flat = shared
+
+
 @cache
-def numpy_run(limit_nbatches, batch_size=8, test_batch_size=80, epochs=1, lr=0.005, seed=0):
-    """The loss of each step, and the test accuracy."""
-    count = limit_nbatches * (batch_size + test_batch_size)
+def numpy_run(
+    limit_nbatches,
+    batch_size=8,
+    test_batch_size=80,
+    epochs=1,
+    lr=0.005,
+    seed=0,
+    replication_factor=1,
+    rts=False,
+):
+    """Each replica's loss at each step, replica 0's final weights, and their test accuracy."""
+    step_size, test_step_size = (replication_factor * n for n in (batch_size, test_batch_size))
+    count = limit_nbatches * (step_size + test_step_size)
     words = split_mix_64(seed)
-    w0, b0, w1, b1 = (normal(words, *shape) for shape in [(784, 32), (32,), (32, 10), (10,)])
+    initial = [normal(words, *shape) for shape in [(784, 32), (32,), (32, 10), (10,)]]
+    replicas = [[weight.copy() for weight in initial] for _ in range(replication_factor)]
     images, labels = load("train", count)
     losses = []
     for _ in range(epochs):
         keys = list(islice(words, count))
         order = sorted(range(count), key=keys.__getitem__)
-        for start in range(0, count - batch_size + 1, batch_size):
-            batch = order[start : start + batch_size]
-            x, target = images[batch], np.eye(10)[labels[batch]]
-            hidden, hidden_slope = gelu(x @ w0 + b0)
-            scores, scores_slope = gelu(hidden @ w1 + b1)
-            probabilities = np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True)
-            losses.append(-(target * np.log(probabilities)).sum() / batch_size)
+        for start in range(0, count - step_size + 1, step_size):
+            batches = np.reshape(order[start : start + step_size], (-1, batch_size))
+            for weights, batch in zip(replicas, batches, strict=True):
+                loss, gradients = loss_and_gradients(weights, images[batch], labels[batch])
+                losses.append(loss)
+                weights[:] = [w - lr * g for w, g in zip(weights, gradients, strict=True)]
+            if rts:
+                share_matrices(replicas)
 
-            d1 = (probabilities - target) / batch_size * scores_slope
-            d0 = d1 @ w1.T * hidden_slope
-            w0 -= lr * x.T @ d0
-            b0 -= lr * d0.sum(axis=0)
-            w1 -= lr * hidden.T @ d1
-            b1 -= lr * d1.sum(axis=0)
-
-    images, labels = load("t10k", count - count % test_batch_size)
+    w0, b0, w1, b1 = replicas[0]
+    images, labels = load("t10k", count - count % test_step_size)
     scores, _ = gelu(gelu(images @ w0 + b0)[0] @ w1 + b1)
-    return losses, np.mean(scores.argmax(axis=1) == labels)
+    return losses, np.concatenate(replicas[0], None), np.mean(scores.argmax(axis=1) == labels)
+
+
+def flags_for(settings):
+    return [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
 
 
 def test_the_generator_gives_the_known_first_words():
@@ -115,21 +147,57 @@ def test_one_default_epoch_reaches_81_percent(mnist):
 def test_losses_and_accuracy_match_float64(mnist, tmp_path, device, settings, steps):
     path = tmp_path / "losses"
     path.write_text("left from an earlier run\n")
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
-    result = mnist(*flags, "--device", device, "--losses", path)
+    result = mnist(*flags_for(settings), "--device", device, "--losses", path)
     assert result.returncode == 0, result.stderr
 
-    losses, accuracy = numpy_run(**settings)
+    losses, _, accuracy = numpy_run(**settings)
     assert len(losses) == steps
     np.testing.assert_allclose(np.loadtxt(path), losses, rtol=1e-5)
     assert result.stdout.splitlines()[-1] == f"test accuracy: {100 * accuracy:.2f}%"
+
+
+@pytest.mark.parametrize("device", ["cpu", "reference"])
+@pytest.mark.parametrize(
+    ("replicas", "rts"),
+    # Three divides the size of neither matrix.
+    [(2, True), (3, True), (2, False), (1, False)],
+)
+def test_replicas_match_float64(mnist_rts, tmp_path, device, replicas, rts):
+    settings = {"limit_nbatches": 4, "test_batch_size": 24, "lr": 0.1}
+    settings["replication_factor"] = replicas
+    files = {"losses": tmp_path / "losses", "weights": tmp_path / "weights"}
+    flags = flags_for(settings | files | {"device": device})
+    result = mnist_rts(*flags, "--test", *["--rts"] * rts)
+    assert (result.returncode, result.stderr) == (0, "")
+
+    losses, weights, accuracy = numpy_run(**settings, rts=rts)
+    np.testing.assert_allclose(np.loadtxt(files["losses"]), losses, rtol=1e-5)
+    np.testing.assert_allclose(np.loadtxt(files["weights"]), weights, rtol=1e-5, atol=1e-6)
+    _, epoch, verdict = result.stdout.splitlines()
+    assert epoch == f"epoch 1: 16 steps, mean loss {np.mean(losses):.4f}"
+    assert verdict == f"test accuracy: {100 * accuracy:.2f}%"
+
+
+def test_the_guides_flags_make_four_steps(mnist_rts):
+    flags = ["--test-batch-size", 8, "--limit-nbatches", 2, "--replication-factor", 2, "--rts"]
+    result = mnist_rts("--datasets-dir", FASHION_MNIST, *flags, "--ipu")
+    assert (result.returncode, result.stderr) == (0, "")
+    # Without --test there is no second line.
+    assert re.fullmatch(r"epoch 1: 4 steps, mean loss 2\.\d{4}\n", result.stdout)
+
+
+def test_one_replica_cannot_shard(mnist_rts):
+    result = mnist_rts("--limit-nbatches", 1, "--rts")
+    assert result.returncode == 1
+    assert re.fullmatch(r"mnist_rts: .*replica.*\n", result.stderr)
 
 
 def test_a_training_step_is_few_kernels(mnist_source, monkeypatch):
     monkeypatch.syspath_prepend(mnist_source)
     example = importlib.import_module("mnist")
     ir = abele.Ir()
-    network = example.create_network(ir, example.Generator(0))
-    example.build_training(ir, network, batch_size=8, learning_rate=0.005)
+    with ir.main_graph:
+        network = example.create_variables(example.draw_weights(example.Generator(0)))
+        example.descend(network, example.backpropagate(network, batch_size=8)[1], 0.005)
     # The five matmuls, and four kernels for all the rest.
     assert 0 < abele.Session(ir).stats()["kernels"] <= 9
