@@ -11,7 +11,16 @@ INTRODUCTION = """\
 
 These are the programs of [examples/guide](../examples/guide). Each checks its own result. After
 `./run build`, run one as `build/bin/autodiff` or `.venv/bin/python examples/guide/autodiff.py`.
+`mnist` and its sharded form `mnist_rts` are in [examples/mnist](../examples/mnist).
 """
+
+# The replicas and processes of the programs that need the launcher.
+JOBS = {
+    "distributed_simple_example": (2, 2),
+    "distributed_rts_simple_example": (2, 2),
+    "distributed_rts_simple_example_manual_remote_buffer": (2, 2),
+    "distributed_rts_complex_example": (16, 8),
+}
 
 TOPICS = {
     "Basics": ["simple_addition", "tensor_addition", "in_sequence"],
@@ -25,6 +34,15 @@ TOPICS = {
     "Loops": ["repeat_graph_0", "repeat_graph_1", "repeat_graph_2"],
     "Gradients": ["autodiff"],
     "Sessions": ["nested_session_contexts", "tensor_get_write", "tensor_get_write_adv"],
+    "Code loading": ["code_loading", "code_loading_nested"],
+    "Replicas and remote memory": [
+        "replication",
+        "remote_variable",
+        "remote_variable_replica_grouped",
+        "remote_rts_var",
+        "rts_var",
+    ],
+    "Several processes": list(JOBS),
     "Float8": ["float8_inference"],
 }
 
@@ -33,6 +51,9 @@ def quote(name: str) -> str:
     """Return the section for one program: its docstring, its Python and then its C++."""
     _, summary, code = (GUIDE / f"{name}.py").read_text().split('"""', 2)
     (cpp,) = (path for path in GUIDE.glob(f"{name}.*") if path.suffix in {".cpp", ".h"})
+    if name in JOBS:
+        flags = "--num-replicas {} --num-instances {}".format(*JOBS[name])
+        summary += f"\n\n```sh\nbuild/bin/abele-launch {flags} build/bin/{name}\n```"
     return (
         f"### {name}\n\n{summary}\n\n"
         f"```python\n{code.lstrip()}```\n\n"

@@ -9,14 +9,25 @@ foreach(name
     autodiff
     basic_graph
     call_with_info
+    code_loading
+    code_loading_nested
     create_multi_graphs_from_same_func
+    distributed_rts_complex_example
+    distributed_rts_simple_example
+    distributed_rts_simple_example_manual_remote_buffer
+    distributed_simple_example
     float8_inference
     in_sequence
     multi_call_graph_input
     nested_session_contexts
+    remote_rts_var
+    remote_variable
+    remote_variable_replica_grouped
     repeat_graph_0
     repeat_graph_1
     repeat_graph_2
+    replication
+    rts_var
     simple_addition
     tensor_addition
     tensor_get_write

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
+#include <numeric>
 
 namespace guide {
 
@@ -20,6 +21,12 @@ void check(std::string_view name, const abele::HostView& actual, const abele::Sh
   std::cout << '\n';
 
   check(name, values.shape() == shape && std::ranges::equal(values.span<double>(), expected));
+}
+
+std::vector<double> count_from(double first, std::size_t count) {
+  std::vector<double> values(count);
+  std::iota(values.begin(), values.end(), first);
+  return values;
 }
 
 }  // namespace guide
