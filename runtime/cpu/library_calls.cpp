@@ -1,39 +1,17 @@
 #include "runtime/cpu/library_calls.h"
 
 #include <algorithm>
-#include <array>
-#include <climits>
 #include <exception>
 #include <string>
 
-#include <dlfcn.h>
-
 #include "runtime/cpu/memory.h"
 #include "runtime/fail.h"
+#include "runtime/plugin_loader.h"
 
 namespace abele::runtime::cpu {
 namespace {
 
-// The loader's record, which stays right even if the runtime was found by a relative path and the
-// working directory has changed since.
-std::string runtime_folder() {
-  Dl_info symbol{};
-  void* library = nullptr;
-  std::array<char, PATH_MAX> folder{};
-  if (dladdr1(reinterpret_cast<void*>(runtime_folder), &symbol, &library, RTLD_DL_LINKMAP) == 0 ||
-      dlinfo(library, RTLD_DI_ORIGIN, folder.data()) != 0) {
-    fail<RuntimeError>("cannot find the folder of Abele's runtime library");
-  }
-  return folder.data();
-}
-
-// It is never unloaded: oneDNN keeps thread-local state.
-auto* load_plugin() {
-  void* plugin = dlopen((runtime_folder() + "/libabele_onednn.so").c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = plugin != nullptr ? dlsym(plugin, "abele_prepare_call") : nullptr;
-  if (entry == nullptr) fail<RuntimeError>("this program needs the oneDNN plug-in: ", dlerror());
-  return reinterpret_cast<decltype(abele_prepare_call)*>(entry);
-}
+constexpr Plugin kOneDnn{"oneDNN", "libabele_onednn.so", "abele_prepare_call"};
 
 std::string describe(const MatmulShape& shape) {
   return "a matmul of " + to_string({shape.batch, shape.m, shape.k}) + " by " +
@@ -60,7 +38,8 @@ std::unique_ptr<PreparedCall> prepare(const LibraryShape& shape) {
   if (matmul != nullptr && std::min({matmul->batch, matmul->m, matmul->n, matmul->k}) == 0) {
     return nullptr;
   }
-  static auto* const prepare_call = load_plugin();
+  static auto* const prepare_call =
+      reinterpret_cast<decltype(abele_prepare_call)*>(load_plugin(kOneDnn));
   std::unique_ptr<PreparedCall> prepared;
   call_plugin(shape, [&] { prepare_call(shape, prepared); });
   return prepared;
