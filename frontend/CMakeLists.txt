@@ -13,11 +13,11 @@ add_library(abele SHARED
   ir_state.cpp
   lifted_graph.cpp
   lifting.cpp
-  mapped_variable.cpp
   op_builder.cpp
   ops/attention.cpp
   ops/call.cpp
   ops/call_builder.cpp
+  ops/collectives.cpp
   ops/conditional.cpp
   ops/convolution.cpp
   ops/arithmetic.cpp
@@ -40,16 +40,20 @@ add_library(abele SHARED
   ops/print.cpp
   ops/random.cpp
   ops/reduce.cpp
+  ops/remote.cpp
   ops/roi_align.cpp
   ops/scan.cpp
   ops/shape.cpp
   ops/var_updates.cpp
   ops/while_loop.cpp
   ops/window.cpp
+  remote_buffer.cpp
+  replica_grouping.cpp
   snapshot.cpp
   streams.cpp
   tensor.cpp
-  types.cpp)
+  types.cpp
+  variable.cpp)
 abele_use_mlir(abele)
 abele_export_own_symbols(abele)
 target_include_directories(abele PUBLIC include)

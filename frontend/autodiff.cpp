@@ -7,6 +7,7 @@
 #include "autodiff/differentiate.h"
 #include "frontend/ir_state.h"
 #include "frontend/types.h"
+#include "ir/builder.h"
 #include "runtime/status.h"
 
 namespace abele::transforms {
@@ -41,11 +42,20 @@ class TableEditor final : public autodiff::Editor {
     const GraphRow& forward = state_.graphs[state_.index_of(gradient.forward)];
     const Index index = state_.add_subgraph(forward.stem + "_grad", op);
     for (const auto [input, argument] : llvm::zip_equal(op.getArguments(), gradient.arguments)) {
-      const std::string name = state_.name_of(tensor_for(forward, argument));
-      state_.add_input(index, input,
-                       argument.kind == Kind::output_gradient ? name + "_grad" : name);
+      const Index tensor = tensor_for(forward, argument);
+      const std::string name = state_.name_of(tensor);
+      state_.add_input(index, input, argument.kind == Kind::output_gradient ? name + "_grad" : name,
+                       state_.tensors[tensor].meta_shape);
     }
+    std::vector<Shape> meta_shapes;
+    for (const unsigned input : gradient.required) {
+      meta_shapes.push_back(state_.tensors[forward.inputs[input]].meta_shape);
+    }
+    separate_results(index, meta_shapes);
     adopt_body(index);
+    for (const auto [output, meta_shape] : llvm::zip(state_.graphs[index].outputs, meta_shapes)) {
+      state_.tensors[output].meta_shape = meta_shape;
+    }
   }
 
   void adopt_part(ir::GraphOp forward, ir::GraphOp part) override {
@@ -76,6 +86,20 @@ class TableEditor final : public autodiff::Editor {
  private:
   static Index tensor_for(const GraphRow& forward, const autodiff::Argument& argument) {
     return (argument.kind == Kind::input ? forward.inputs : forward.outputs)[argument.position];
+  }
+
+  /// A tensor has one meta_shape, so a value that would need another as a result is copied.
+  void separate_results(Index graph, llvm::ArrayRef<Shape> meta_shapes) {
+    GraphRow& row = state_.graphs[graph];
+    llvm::DenseMap<mlir::Value, Shape> claimed;
+    for (const Index input : row.inputs) {
+      claimed[state_.tensors[input].value] = state_.tensors[input].meta_shape;
+    }
+    ir::ReturnOp end = row.op.getReturn();
+    for (const auto [result, meta_shape] : llvm::zip(end->getOpOperands(), meta_shapes)) {
+      if (claimed.try_emplace(result.get(), meta_shape).first->second == meta_shape) continue;
+      result.set(ir::Builder(result.get().getLoc(), end).make<ir::CopyOp>(result.get()));
+    }
   }
 
   void adopt_body(Index graph) {
@@ -139,7 +163,7 @@ void check_connections(const Blame& blame, const GradGraphInfo& info, std::strin
                            actual.size(), side, expected.size());
   }
   for (const auto [position, own, forward] : llvm::enumerate(actual, expected)) {
-    if (own.spec() != forward.spec()) {
+    if (row_of(own).type != row_of(forward).type) {
       blame.fail<ValueError>("{0} {1} of '{2}' is {3}, but stands for '{4}', which is {5}", side,
                              position, info.graph.name(), detail::describe(row_of(own).type),
                              forward.id(), detail::describe(row_of(forward).type));

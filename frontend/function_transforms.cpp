@@ -21,6 +21,7 @@ Blame blame_of(const TransformedCall& call) { return {call.transform, call.where
 
 Tensor filled_like(const Blame& blame, const Tensor& like, double number) {
   OpBuilder b(blame.function, blame.where);
+  b.set_meta_shape(like.meta_shape());
   return b.finish(b.constant(row_of(like).type, number));
 }
 
@@ -47,7 +48,7 @@ Tensors checked_gradients(const Blame& blame, const Tensors& arguments,
   Tensors gradients;
   for (const auto [position, argument, gradient] : llvm::enumerate(arguments, returned)) {
     if (!is_floating_point(argument.dtype())) continue;
-    if (gradient && gradient->spec() != argument.spec()) {
+    if (gradient && row_of(*gradient).type != row_of(argument).type) {
       const std::string reason = llvm::formatv(
           "tensor {0} of the arguments is {1}, but backward returned {2} for it", position,
           describe(row_of(argument).type), describe(row_of(*gradient).type));

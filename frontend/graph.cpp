@@ -99,7 +99,8 @@ Tensor Graph::get_tensor(std::string_view tensor_id) const {
 
 bool Graph::contains(const Tensor& tensor) const {
   if (tensor.handle().ir() != handle_.ir()) return false;
-  return tensor.is_variable() ? is_program() : row_of(tensor).graph == handle_.index();
+  const detail::TensorRow& row = row_of(tensor);
+  return row.is_shared_by_programs() ? is_program() : row.graph == handle_.index();
 }
 
 Tensor graph_input(const Shape& shape, DType dtype, const InputOptions& options, Location where) {
@@ -109,11 +110,12 @@ Tensor graph_input(const Shape& shape, DType dtype, const InputOptions& options,
   if (!graph.sites.empty()) {
     b.fail<ValueError>("'{0}' has been called, and those calls would lack the input", graph.name);
   }
+  b.type(options.meta_shape, dtype);
   const mlir::BlockArgument argument =
       graph.op.getBlock().addArgument(b.type(shape, dtype), b.getLoc());
   if (options.by_ref) graph.by_reference.insert(argument.getArgNumber());
-  return b.state().wrap<Tensor>(
-      b.state().add_input(b.graph().handle().index(), argument, detail::scoped_name(options.name)));
+  return b.state().wrap<Tensor>(b.state().add_input(
+      b.graph().handle().index(), argument, detail::scoped_name(options.name), options.meta_shape));
 }
 
 void graph_output(const Tensor& t, Location where) {

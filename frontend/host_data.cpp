@@ -4,6 +4,7 @@
 #include <cstring>
 #include <variant>
 
+#include "abele/fp8_utils.h"
 #include "frontend/types.h"
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/APSInt.h"
@@ -23,6 +24,19 @@ bool in_range(double number, DType dtype) {
   bool is_exact = false;
   return llvm::APFloat(number).convertToInteger(integer, llvm::APFloat::rmTowardZero, &is_exact) !=
          llvm::APFloat::opInvalidOp;
+}
+
+HostArray copy_in_file(const Blame& blame, const HostView& data, DType dtype,
+                       const std::string& folder) {
+  try {
+    HostArray array = HostArray::in_file(dtype, data.shape(), folder);
+    copy(data, array);
+    return array;
+  } catch (const ValueError& error) {
+    blame.fail<ValueError>("{0}", error.what());
+  } catch (const RuntimeError& error) {
+    blame.fail<RuntimeError>("{0}", error.what());
+  }
 }
 
 }  // namespace
@@ -60,6 +74,30 @@ HostArray fitted(const Blame& blame, const HostView& data, DType dtype) {
     }
   }
   return converted(blame, data, dtype);
+}
+
+DType stored_dtype(const Blame& blame, DType given, const DataOptions& options) {
+  const DType dtype = options.dtype.value_or(options.downcast ? downcast(given) : given);
+  if (!is_float8(dtype) && (options.log2_scale || options.nan_on_overflow)) {
+    blame.fail<RuntimeError>("log2_scale and nan_on_overflow are for float8, not {0}",
+                             name_of(dtype));
+  }
+  return dtype;
+}
+
+HostArray stored_copy(const Blame& blame, const HostView& data, const DataOptions& options,
+                      const std::optional<std::string>& folder) {
+  const DType dtype = stored_dtype(blame, data.dtype(), options);
+  if (!is_float8(dtype) || data.dtype() == dtype) {
+    return folder ? copy_in_file(blame, data, dtype, *folder) : converted(blame, data, dtype);
+  }
+  if (!is_wider_than_float8(data.dtype())) {
+    blame.fail<TypeError>("cannot make {0} of {1} data", name_of(dtype), name_of(data.dtype()));
+  }
+  HostArray narrowed = fp8_utils::host_pow2scale_cast_to_fp8(
+      data, dtype, options.log2_scale.value_or(0), options.nan_on_overflow.value_or(true));
+  if (folder) return copy_in_file(blame, narrowed, dtype, *folder);
+  return narrowed;
 }
 
 mlir::TypedAttr sole_value(const HostArray& data, mlir::Type element) {

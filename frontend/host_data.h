@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "abele/host_array.h"
 #include "abele/tensor.h"
 #include "frontend/errors.h"
@@ -21,6 +24,13 @@ HostArray converted(const Blame& blame, const HostView& data, DType dtype);
 /// meets an integer dtype, and ValueError if a number is out of range. Under popxl it is
 /// `converted`.
 HostArray fitted(const Blame& blame, const HostView& data, DType dtype);
+
+/// The dtype that a variable or a constant gives to data of dtype `given`.
+DType stored_dtype(const Blame& blame, DType given, const DataOptions& options);
+
+/// Its copy of `data`, which lies in a file if there is a `folder`.
+HostArray stored_copy(const Blame& blame, const HostView& data, const DataOptions& options,
+                      const std::optional<std::string>& folder = {});
 
 /// The number that fills `data`, or null if its elements differ in any bit.
 mlir::TypedAttr sole_value(const HostArray& data, mlir::Type element);

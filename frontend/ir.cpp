@@ -19,9 +19,26 @@ std::vector<Stream> used_streams(detail::IrState& state, ir::Direction direction
   return streams;
 }
 
+void replicate(const detail::Blame& blame, detail::IrState& state, const Replication& replication) {
+  if (state.has_session) blame.fail<RuntimeError>("the Ir has a Session already");
+  try {
+    replication.validate();
+  } catch (const ValueError& error) {
+    blame.fail<ValueError>("{0}", error.what());
+  }
+  state.replication = replication;
+}
+
 }  // namespace
 
 Ir::Ir(Flavour flavour) : state_(std::make_shared<detail::IrState>(flavour)) {}
+
+Ir::Ir(std::int64_t replicas, Flavour flavour, Location where)
+    : Ir(Replication{.total = replicas}, flavour, where) {}
+
+Ir::Ir(const Replication& replication, Flavour flavour, Location where) : Ir(flavour) {
+  replicate({"Ir", where}, *state_, replication);
+}
 
 std::uint64_t Ir::id() const { return state_->id; }
 Flavour Ir::flavour() const { return state_->flavour; }
@@ -52,6 +69,23 @@ void Ir::set_num_host_transfers(std::int64_t count) const {
         "expected at least 1, got {0}", count);
   }
   state_->num_host_transfers = count;
+}
+
+Replication Ir::replication() const { return state_->replication; }
+
+void Ir::set_replication(const Replication& replication, Location where) const {
+  replicate({"replication", where}, *state_, replication);
+}
+
+void Ir::set_replication_factor(std::int64_t replicas, Location where) const {
+  const detail::Blame blame{"replication_factor", where};
+  const Replication old = replication();
+  if (replicas % old.processes() != 0) {
+    blame.fail<ValueError>("{0} replicas do not divide among the {1} processes", replicas,
+                           old.processes());
+  }
+  const std::int64_t local = replicas / old.processes();
+  replicate(blame, *state_, {.total = replicas, .local = local, .offset = local * old.process()});
 }
 
 std::vector<HostToDeviceStream> Ir::get_all_h2d_streams() const {

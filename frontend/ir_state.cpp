@@ -1,6 +1,8 @@
 #include "frontend/ir_state.h"
 
 #include <atomic>
+#include <cstdlib>
+#include <numeric>
 #include <utility>
 
 #include "frontend/current.h"
@@ -15,6 +17,15 @@ template <typename Row>
 Index push(std::deque<Row>& table, Row row) {
   table.push_back(std::move(row));
   return static_cast<Index>(table.size() - 1);
+}
+
+/// The output of a site's first callee that becomes its result `position`.
+std::int64_t output_behind(mlir::Operation* site, unsigned position) {
+  if (auto loop = mlir::dyn_cast<ir::RepeatOp>(site)) return loop.getCarried()[position];
+  if (auto loop = mlir::dyn_cast<ir::WhileOp>(site)) return loop.getCarried()[position];
+  if (auto choice = mlir::dyn_cast<ir::ConditionalOp>(site))
+    return choice.getThenOutputs()[position];
+  return position;
 }
 
 }  // namespace
@@ -44,6 +55,8 @@ IrState::IrState(Flavour flavour)
       symbols_(*module_) {
   context_.loadDialect<ir::AbeleDialect>();
   add_program("main", module_->getLoc());
+  const char* remote_dir = std::getenv("ABELE_REMOTE_DIR");
+  if (remote_dir != nullptr && *remote_dir != '\0') options.remote_dir = remote_dir;
 }
 
 mlir::ModuleOp IrState::module() {
@@ -115,17 +128,34 @@ Index IrState::add_tensor(Index graph, mlir::Value value, const std::string& nam
   return tensor_by_value_[value] = index;
 }
 
-Index IrState::add_variable(Index program, ir::TensorType type, const std::string& name,
-                            std::optional<HostArray> data, mlir::Location location) {
-  const Index index =
-      add_row({.graph = program,
-               .role = TensorRow::Role::variable,
-               .type = type,
-               .data = data ? std::make_shared<HostArray>(*std::move(data)) : nullptr},
-              name);
-  ir::Builder b(location, &context_);
-  tensors[index].symbol = declare(ir::VariableOp::create(b, tensors[index].id, type));
+Index IrState::add_variable(TensorRow row, const std::string& name, mlir::Location location) {
+  const Index index = add_row(std::move(row), name);
+  TensorRow& added = tensors[index];
+  if (!added.holding.is_handle()) {
+    ir::Builder b(location, &context_);
+    added.symbol = declare(ir::VariableOp::create(b, added.id, added.type));
+  }
   return index;
+}
+
+mlir::StringAttr IrState::member_index(const ReplicaGrouping& grouping, mlir::Location location) {
+  mlir::StringAttr& symbol = member_indices_[grouping.assignment()];
+  if (symbol) return symbol;
+  const std::string name = llvm::formatv("member_index({0})", member_indices_.size() - 1);
+  ir::Builder b(location, &context_);
+  const auto type = ir::TensorType::get({}, b.getI32Type());
+  symbol = declare(ir::VariableOp::create(b, name, type, /*constant=*/true));
+  HostArray ranks(int32, {grouping.group_size()});
+  std::iota(ranks.span<std::int32_t>().begin(), ranks.span<std::int32_t>().end(), 0);
+  // Group k of the transpose holds the replicas of rank k.
+  push(tensors, {.graph = kMainGraph,
+                 .role = TensorRow::Role::constant,
+                 .id = name,
+                 .type = type,
+                 .symbol = symbol,
+                 .data = std::make_shared<const HostArray>(std::move(ranks)),
+                 .holding = {.groups = grouping.transpose().groups()}});
+  return symbol;
 }
 
 Index IrState::add_constant(Index graph, mlir::Value value, const std::string& name,
@@ -157,8 +187,10 @@ std::string IrState::name_of(Index tensor) const {
   return row.id.substr(graphs[row.graph].prefix().size());
 }
 
-Index IrState::add_input(Index graph, mlir::BlockArgument argument, const std::string& name) {
+Index IrState::add_input(Index graph, mlir::BlockArgument argument, const std::string& name,
+                         Shape meta_shape) {
   const Index index = graphs[graph].inputs.emplace_back(add_tensor(graph, argument, name));
+  tensors[index].meta_shape = std::move(meta_shape);
   tensors[index].as_input = argument.getArgNumber();
   return index;
 }
@@ -170,7 +202,7 @@ Index IrState::capture(Index graph, Index tensor) {
     const mlir::BlockArgument argument =
         row.op.getBlock().addArgument(tensors[tensor].type, row.op.getLoc());
     row.by_reference.insert(argument.getArgNumber());
-    entry->second = add_input(graph, argument, name_of(tensor));
+    entry->second = add_input(graph, argument, name_of(tensor), tensors[tensor].meta_shape);
   }
   return entry->second;
 }
@@ -206,8 +238,22 @@ void IrState::grow(SiteRow& site) {
     tensors[output].value = result;
     tensor_by_value_[result] = output;
   }
-  for (const mlir::Value result : site.op->getResults().drop_front(site.outputs.size())) {
-    site.outputs.push_back(add_tensor(site.caller, result, kDefaultName));
+  add_results(site, kDefaultName);
+}
+
+void IrState::add_results(SiteRow& site, const std::string& name) {
+  const auto meta_shape_of = [&](Index callee, std::int64_t output) {
+    return tensors[graphs[callee].outputs[output]].meta_shape;
+  };
+  for (const mlir::OpResult result : site.op->getResults().drop_front(site.outputs.size())) {
+    const unsigned position = result.getResultNumber();
+    Shape meta_shape = meta_shape_of(site.callee, output_behind(site.op, position));
+    if (site.else_callee && meta_shape.empty()) {
+      meta_shape = meta_shape_of(*site.else_callee,
+                                 mlir::cast<ir::ConditionalOp>(site.op).getElseOutputs()[position]);
+    }
+    const Index output = site.outputs.emplace_back(add_tensor(site.caller, result, name));
+    tensors[output].meta_shape = std::move(meta_shape);
   }
 }
 
@@ -253,9 +299,7 @@ Index IrState::add_site(Index caller, mlir::Operation* op, std::vector<Index> in
 
   SiteRow site{.op = op, .caller = caller, .callee = callees.front(), .inputs = std::move(inputs)};
   if (mlir::isa<ir::ConditionalOp>(op)) site.else_callee = callees.back();
-  for (const mlir::Value result : op->getResults()) {
-    site.outputs.push_back(add_tensor(caller, result, output_name));
-  }
+  add_results(site, output_name);
   return push(sites, std::move(site));
 }
 

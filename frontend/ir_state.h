@@ -15,6 +15,7 @@
 #include "abele/host_array.h"
 #include "abele/ir.h"
 #include "abele/ops/call.h"
+#include "abele/remote_buffer.h"
 #include "abele/streams.h"
 #include "abele/tensor.h"
 #include "frontend/errors.h"
@@ -33,14 +34,30 @@ inline constexpr Index kMainGraph = 0;
 /// The longest chain of calls. Passes recurse along it, so it bounds their stacks.
 inline constexpr int kMaxCallDepth = 64;
 
+/// How the replicas hold a variable's data.
+struct Holding {
+  /// Null for one group of however many replicas there come to be.
+  std::shared_ptr<const runtime::Grouping> groups;
+  /// The replicas that share a value between them. Null unless it is sharded.
+  std::shared_ptr<const runtime::Grouping> shard_sets;
+  RetrievalMode retrieval_mode = RetrievalMode::one_per_group;
+  /// Its entry, if it lives in a remote buffer.
+  std::optional<std::int64_t> entry;
+
+  /// Whether the variable only stands, on the host, for storage of another type.
+  bool is_handle() const { return entry || shard_sets; }
+};
+
 struct TensorRow {
-  enum class Role : std::uint8_t { value, variable, constant };
+  /// A `shard` is the storage behind the handle of a `replica_sharded_variable`.
+  enum class Role : std::uint8_t { value, variable, shard, constant };
 
   Index graph;
   Role role = Role::value;
   std::string id;
   ir::TensorType type;
-  /// Null for a variable, which has a value in each program that uses it.
+  Shape meta_shape;
+  /// Null for a variable or a shard, which has a value in each program that uses it.
   mlir::Value value;
   /// Of its `abele.variable`, if it has one.
   mlir::StringAttr symbol;
@@ -48,10 +65,13 @@ struct TensorRow {
   std::shared_ptr<const HostArray> data;
   /// A mapped variable has this instead.
   std::shared_ptr<const Mapping> mapping;
+  Holding holding;
   /// Its position among the inputs of its graph, and its first among the outputs.
   std::optional<unsigned> as_input;
   std::optional<unsigned> as_output;
   Placement placement;
+
+  bool is_shared_by_programs() const { return role == Role::variable || role == Role::shard; }
 };
 
 struct GraphRow {
@@ -98,6 +118,18 @@ struct GraphRow {
 struct StreamRow {
   ir::StreamOp op;
   std::string name;
+};
+
+struct BufferRow {
+  /// Its first axis numbers the entries.
+  ir::VariableOp op;
+  Shape meta_shape;
+  /// The number of shards, if `replica_sharded_buffer` made it.
+  std::optional<std::int64_t> shard_over;
+  /// The variable in each entry that has one.
+  std::map<std::int64_t, Index> variables;
+  /// By an op or a variable.
+  bool is_used = false;
 };
 
 /// A `call`, `repeat`, `while` or `conditional`.
@@ -177,8 +209,10 @@ class IrState : public std::enable_shared_from_this<IrState> {
   void discard(Index graph);
 
   Index add_tensor(Index graph, mlir::Value value, const std::string& name);
-  Index add_variable(Index program, ir::TensorType type, const std::string& name,
-                     std::optional<HostArray> data, mlir::Location location);
+  /// Records a variable or a shard, and declares its storage unless `row` has a symbol.
+  Index add_variable(TensorRow row, const std::string& name, mlir::Location location);
+  /// The symbol of a constant scalar that is each replica's rank in its group. No graph lists it.
+  mlir::StringAttr member_index(const ReplicaGrouping& grouping, mlir::Location location);
   /// Makes `value`, of an `abele.constant` or an `abele.read` that lacks its symbol, a constant.
   Index add_constant(Index graph, mlir::Value value, const std::string& name, HostArray data);
   bool has_tensor(mlir::Value value) const { return tensor_by_value_.contains(value); }
@@ -188,7 +222,8 @@ class IrState : public std::enable_shared_from_this<IrState> {
   std::string name_of(Index tensor) const;
 
   /// Records an argument that the graph's block has already.
-  Index add_input(Index graph, mlir::BlockArgument argument, const std::string& name);
+  Index add_input(Index graph, mlir::BlockArgument argument, const std::string& name,
+                  Shape meta_shape = {});
   /// The input that stands for `tensor` in a graph that lifts captures.
   Index capture(Index graph, Index tensor);
   /// Records the next output, which the graph's `return` has already, and gives its position.
@@ -215,9 +250,15 @@ class IrState : public std::enable_shared_from_this<IrState> {
   IrOptions options;
   std::uint64_t next_hook = 0;
   std::int64_t num_host_transfers = 1;
+  Replication replication;
+  /// Each number of replicas that something was built for, and the first call that relied on it.
+  std::map<std::int64_t, std::string> assumed_replicas;
+  /// Then the replication is final.
+  bool has_session = false;
   std::deque<TensorRow> tensors;
   std::deque<GraphRow> graphs;
   std::deque<StreamRow> streams;
+  std::deque<BufferRow> buffers;
   std::deque<SiteRow> sites;
   std::deque<OpRow> ops;
   std::vector<Index> programs;
@@ -227,6 +268,8 @@ class IrState : public std::enable_shared_from_this<IrState> {
   Index add_graph(const std::string& stem, const std::string& name, ir::GraphOp op);
   Index add_row(TensorRow row, const std::string& name);
   void grow(SiteRow& site);
+  /// Makes tensors of the results of a site that have none yet.
+  void add_results(SiteRow& site, const std::string& name);
   /// The new depth of each graph that would get deeper. It stops at the first above the limit.
   llvm::DenseMap<Index, int> depths_after_call(Index caller, Index callee) const;
 
@@ -236,6 +279,8 @@ class IrState : public std::enable_shared_from_this<IrState> {
   /// Kept, because handles to their tensors may remain.
   std::vector<mlir::OwningOpRef<ir::GraphOp>> discarded_;
   UniqueNames tensor_ids_;
+  /// By the assignment of their grouping.
+  std::map<std::vector<std::int64_t>, mlir::StringAttr> member_indices_;
   llvm::DenseMap<llvm::StringRef, Index> tensor_by_id_;
   llvm::DenseMap<mlir::Value, Index> tensor_by_value_;
   llvm::DenseMap<mlir::Operation*, Index> graph_by_op_;
@@ -256,6 +301,10 @@ inline GraphRow& row_of(const Graph& graph) {
 
 inline SiteRow& row_of(const CallSiteInfo& site) {
   return site.handle().ir()->sites[site.handle().index()];
+}
+
+inline BufferRow& row_of(const RemoteBuffer& buffer) {
+  return buffer.handle().ir()->buffers[buffer.handle().index()];
 }
 
 inline StreamRow& row_of(const Stream& stream) {

@@ -27,7 +27,8 @@ Graph trace_lifting(const Blame& blame, std::string_view name, llvm::ArrayRef<In
   return owner.create_graph(name, [&] {
     std::vector<Tensor> inputs;
     inputs.reserve(parameters.size());
-    for (const auto& [spec, options] : parameters) {
+    for (auto [spec, options] : parameters) {
+      options.meta_shape = spec.meta_shape;
       inputs.push_back(graph_input(spec.shape, spec.dtype, options, blame.where));
     }
     GraphRow& graph = row_of(get_current_graph());

@@ -7,9 +7,22 @@
 
 #include "frontend/current.h"
 #include "frontend/host_data.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallPtrSet.h"
 
 namespace abele::detail {
+namespace {
+
+/// Whether each element of the result comes from the elements at that position in the operands.
+bool keeps_positions(mlir::Operation* op) {
+  if (auto view = mlir::dyn_cast<ir::ViewOp>(op)) {
+    return view->getOperand(0).getType() == view.getType() && !view.getPermutation();
+  }
+  return mlir::isa<ir::ElementwiseOpInterface, ir::GeluOp, ir::GeluGradOp, ir::PrintGradientOp,
+                   ir::SurrogateOp>(op);
+}
+
+}  // namespace
 
 OpBuilder::OpBuilder(std::string_view function, Location where)
     : OpBuilder({function, where}, current_graph({function, where})) {}
@@ -71,6 +84,11 @@ Tensor OpBuilder::local(const Tensor& tensor) {
   if (tensor.handle().ir() != graph_.handle().ir()) {
     fail<ValueError>("tensor '{0}' belongs to another Ir", tensor.id());
   }
+  if (const Holding& holding = row_of(tensor).holding; holding.is_handle()) {
+    fail<ValueError>(
+        "'{0}' is only the host's handle to a {1}", tensor.id(),
+        holding.entry ? "remote variable; use remote_load" : "sharded variable; use its shard");
+  }
   if (graph_.contains(tensor)) return tensor;
   if (!row_of(graph_).lifts_captures) {
     fail<ValueError>("tensor '{0}' belongs to graph '{1}', not to the current graph '{2}'{3}",
@@ -84,9 +102,40 @@ ir::Term OpBuilder::use(const Tensor& tensor, Accepts accepts) {
   const Tensor own = local(tensor);
   record_.inputs.push_back(own.handle().index());
   const TensorRow& row = row_of(own);
-  const ir::Term value = own.is_variable() ? variable_ref(row) : term(row.value);
+  const ir::Term value = row.is_shared_by_programs() ? variable_ref(row) : term(row.value);
   require(value, accepts);
+  if (!row.meta_shape.empty()) shards_[value] = row.meta_shape;
   return value;
+}
+
+ir::VariableOp OpBuilder::use(const RemoteBuffer& buffer) {
+  if (buffer.handle().ir() != graph_.handle().ir()) {
+    fail<ValueError>("remote buffer {0} belongs to another Ir", buffer.remote_buffer_id());
+  }
+  buffers_.push_back(buffer.handle().index());
+  return row_of(buffer).op;
+}
+
+ReplicaGrouping OpBuilder::grouping(const std::optional<ReplicaGrouping>& given) {
+  relies_on_replicas_ = true;
+  const Ir owner = graph_.ir();
+  if (!given) return owner.replica_grouping();
+  if (given->ir() != owner) fail<ValueError>("the grouping belongs to another Ir");
+  const std::int64_t replicas = given->num_groups() * given->group_size();
+  if (replicas != owner.replication_factor()) {
+    fail<ValueError>("the grouping is of {0} replicas, but the Ir now has {1}", replicas,
+                     owner.replication_factor());
+  }
+  return *given;
+}
+
+ir::Term OpBuilder::member_index(const ReplicaGrouping& grouping) {
+  const ir::TensorType scalar = type({}, int32);
+  if (grouping.group_size() == 1) return constant(scalar, 0);
+  // The symbol is declared on commit.
+  auto read = ir::ReadOp::create(*this, scalar, "");
+  member_indices_.emplace_back(read, grouping);
+  return term(read);
 }
 
 ir::Term OpBuilder::variable_ref(const TensorRow& variable) {
@@ -184,7 +233,30 @@ void OpBuilder::assign(mlir::Value target, mlir::Value value) {
   if (target.getType() != value.getType()) {
     fail<ValueError>("cannot write {0} in place to {1}", describe(value), describe(target));
   }
+  propagated_meta_shape({target, value});
   ir::AssignOp::create(*this, target, value);
+}
+
+Shape OpBuilder::common_meta_shape(const Shape& lhs, const Shape& rhs) const {
+  if (!lhs.empty() && !rhs.empty() && lhs != rhs) {
+    reject<ValueError>("these are shards of different tensors: their meta_shapes are {0} and {1}",
+                       to_string(lhs), to_string(rhs));
+  }
+  return lhs.empty() ? rhs : lhs;
+}
+
+Shape OpBuilder::propagated_meta_shape(mlir::ValueRange results) const {
+  if (meta_shape_) return *meta_shape_;
+  if (shards_.empty()) return {};
+  Shape found;
+  llvm::SetVector<mlir::Value> sources(results.begin(), results.end());
+  for (std::size_t next = 0; next < sources.size(); ++next) {
+    const mlir::Value value = sources[next];
+    found = common_meta_shape(found, shards_.lookup(value));
+    mlir::Operation* op = value.getDefiningOp();
+    if (!state().has_tensor(value) && keeps_positions(op)) sources.insert_range(op->getOperands());
+  }
+  return found;
 }
 
 void OpBuilder::commit() {
@@ -192,20 +264,31 @@ void OpBuilder::commit() {
     record_.inputs[constant.input] = state().add_constant(graph_.handle().index(), constant.value,
                                                           constant.name, std::move(constant.data));
   }
+  for (auto& [read, grouping] : std::exchange(member_indices_, {})) {
+    read.setVariable(state().member_index(grouping, getLoc()));
+  }
+  for (const Index buffer : buffers_) state().buffers[buffer].is_used = true;
+  if (relies_on_replicas_) {
+    state().assumed_replicas.try_emplace(
+        state().replication.total, llvm::formatv("{0} at {1}", function, ir::describe(getLoc())));
+  }
   committed_ = true;
 }
 
 Tensor OpBuilder::finish(mlir::Value value, const std::optional<std::string>& name) {
+  Shape meta_shape = propagated_meta_shape(value);
   commit();
   if (state().has_tensor(value) || value.getDefiningOp<ir::VariableRefOp>()) {
     value = make<ir::CopyOp>(value);
   }
-  return state().wrap<Tensor>(
-      state().add_tensor(graph_.handle().index(), value, scoped_name(name)));
+  const Index index = state().add_tensor(graph_.handle().index(), value, scoped_name(name));
+  state().tensors[index].meta_shape = std::move(meta_shape);
+  return state().wrap<Tensor>(index);
 }
 
 Tensor OpBuilder::finish_in_place(mlir::Value target, mlir::Value value) {
   assign(target, value);
+  set_meta_shape(propagated_meta_shape({target, value}));
   return finish(make<ir::ViewOp>(target.getType(), target, mlir::DenseI64ArrayAttr()));
 }
 

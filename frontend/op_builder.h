@@ -4,9 +4,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "abele/graph.h"
+#include "abele/remote_buffer.h"
+#include "abele/replica_grouping.h"
 #include "abele/tensor.h"
 #include "frontend/errors.h"
 #include "frontend/ir_state.h"
@@ -37,9 +40,16 @@ class OpBuilder : public ir::Builder, public Blame {
   ir::Term use(const Tensor& tensor, Accepts accepts = Accepts::anything);
   /// The same, or for host data a new constant of `dtype`.
   ir::Term use(const Operand& operand, DType dtype);
+  /// The declaration of `buffer`, whose shape and dtype are final from then on.
+  ir::VariableOp use(const RemoteBuffer& buffer);
   ir::Term add_constant(HostArray data, const std::optional<std::string>& name = {});
   /// `number`, which has one element and must fit, in every element of a tensor like `like`.
   ir::Term filled(mlir::Value like, const HostView& number);
+
+  /// `given`, or else one group of all replicas. The Ir then relies on its number of replicas.
+  ReplicaGrouping grouping(const std::optional<ReplicaGrouping>& given);
+  /// This replica's rank in its group, as an int32 scalar.
+  ir::Term member_index(const ReplicaGrouping& grouping);
 
   ir::TensorType type(llvm::ArrayRef<std::int64_t> shape, DType dtype);
   void require(mlir::Value value, Accepts accepts) const;
@@ -55,6 +65,12 @@ class OpBuilder : public ir::Builder, public Blame {
 
   /// Overwrites the storage of `target`.
   void assign(mlir::Value target, mlir::Value value);
+
+  /// Gives the op's results this meta_shape. Otherwise a result has that of the shards from which
+  /// it is computed element by element.
+  void set_meta_shape(Shape meta_shape) { meta_shape_ = std::move(meta_shape); }
+  /// Whichever is not empty. Two that differ are rejected.
+  Shape common_meta_shape(const Shape& lhs, const Shape& rhs) const;
 
   void commit();
   /// A tensor with storage of its own, unless `value` is a view.
@@ -77,6 +93,7 @@ class OpBuilder : public ir::Builder, public Blame {
 
   OpBuilder(const Blame& blame, const Graph& graph);
   ir::Term variable_ref(const TensorRow& variable);
+  Shape propagated_meta_shape(mlir::ValueRange results) const;
   void roll_back();
   void record();
 
@@ -84,6 +101,13 @@ class OpBuilder : public ir::Builder, public Blame {
   /// The graph's last op before this transaction, if it had one.
   mlir::Operation* last_kept_;
   std::vector<Constant> constants_;
+  /// The meta_shape of each operand that has one.
+  llvm::SmallDenseMap<mlir::Value, Shape, 2> shards_;
+  std::optional<Shape> meta_shape_;
+  // What `commit` will note in the Ir.
+  std::vector<std::pair<ir::ReadOp, ReplicaGrouping>> member_indices_;
+  std::vector<Index> buffers_;
+  bool relies_on_replicas_ = false;
   OpRow record_;
   std::size_t tensors_before_;
   int exceptions_before_;

@@ -2,45 +2,25 @@
 
 #include <numeric>
 
-#include "abele/fp8_utils.h"
 #include "abele/ir.h"
 #include "abele/ops/elementwise.h"
 #include "abele/ops/shape.h"
-#include "frontend/current.h"
 #include "frontend/host_data.h"
 #include "frontend/op_builder.h"
 #include "frontend/ops/arrays.h"
 
 namespace abele {
-namespace {
 
 using detail::row_of;
 using Role = detail::TensorRow::Role;
 
-HostArray copy_of(detail::OpBuilder& b, const HostView& data, const DataOptions& options) {
-  const DType dtype =
-      options.dtype.value_or(options.downcast ? downcast(data.dtype()) : data.dtype());
-  // Checked first, so that data is not copied only to be refused.
-  b.type(data.shape(), dtype);
-  if (!is_float8(dtype) && (options.log2_scale || options.nan_on_overflow)) {
-    b.fail<RuntimeError>("log2_scale and nan_on_overflow are for float8, not {0}", name_of(dtype));
-  }
-  if (!is_float8(dtype) || data.dtype() == dtype) return detail::converted(b, data, dtype);
-  if (!detail::is_wider_than_float8(data.dtype())) {
-    b.fail<TypeError>("cannot make {0} of {1} data", name_of(dtype), name_of(data.dtype()));
-  }
-  return fp8_utils::host_pow2scale_cast_to_fp8(data, dtype, options.log2_scale.value_or(0),
-                                               options.nan_on_overflow.value_or(true));
-}
-
-}  // namespace
-
 std::string Tensor::name() const { return handle_.ir()->name_of(handle_.index()); }
 std::string Tensor::id() const { return row_of(*this).id; }
 std::string Tensor::scope() const { return graph().is_program() ? "" : graph().name(); }
-TensorSpec Tensor::spec() const { return detail::spec_of(row_of(*this).type); }
+TensorSpec Tensor::spec() const { return {shape(), dtype(), meta_shape()}; }
 DType Tensor::dtype() const { return detail::dtype_in(row_of(*this).type); }
 Shape Tensor::shape() const { return row_of(*this).type.getShape(); }
+Shape Tensor::meta_shape() const { return row_of(*this).meta_shape; }
 std::int64_t Tensor::rank() const { return row_of(*this).type.getRank(); }
 std::int64_t Tensor::nelms() const { return row_of(*this).type.getNumElements(); }
 Graph Tensor::graph() const { return handle_.ir()->wrap<Graph>(row_of(*this).graph); }
@@ -86,29 +66,14 @@ Tensor Tensor::diag(Location where) const {
   return b.finish(detail::arrays::diagonal(value));
 }
 
-Tensor variable(const HostView& data, const DataOptions& options, Location where) {
-  detail::OpBuilder b("variable", where);
-  if (!b.graph().is_program()) {
-    b.fail<ValueError>("'{0}' is a subgraph; make the variable in the main graph and pass it in",
-                       b.graph().name());
-  }
-  HostArray initial = copy_of(b, data, options);
-  const ir::TensorType type = b.type(initial.shape(), initial.dtype());
-  return b.state().wrap<Tensor>(b.state().add_variable(b.graph().handle().index(), type,
-                                                       detail::scoped_name(options.name),
-                                                       std::move(initial), b.getLoc()));
-}
-
-Tensor variable(Number data, const DataOptions& options, Location where) {
-  return variable(detail::array_of(data), options, where);
-}
-
 Tensor constant(const HostView& data, const DataOptions& options, Location where) {
   detail::OpBuilder b("constant", where);
   if (is_float8(data.dtype()) && !options.dtype) {
     b.fail<TypeError>("{0} data needs an explicit dtype", name_of(data.dtype()));
   }
-  const mlir::Value value = b.add_constant(copy_of(b, data, options), options.name);
+  // Checked first, so that data is not copied only to be refused.
+  b.type(data.shape(), detail::stored_dtype(b, data.dtype(), options));
+  const mlir::Value value = b.add_constant(detail::stored_copy(b, data, options), options.name);
   b.commit();
   return b.state().wrap<Tensor>(b.state().tensor_of(b.graph().handle().index(), value));
 }

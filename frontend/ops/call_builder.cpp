@@ -73,6 +73,7 @@ Binding CallBuilder::bind(const Graph& callee, const CallInputs& inputs) {
                              describe(argument)));
     }
     const auto* tensor = std::get_if<Tensor>(&operand->value);
+    if (tensor != nullptr) common_meta_shape(input.meta_shape(), tensor->meta_shape());
     binding.arguments.push_back(argument);
     binding.tensors.push_back(tensor != nullptr ? std::optional(local(*tensor).handle().index())
                                                 : std::nullopt);
@@ -89,6 +90,8 @@ void CallBuilder::require_loop_body(const Graph& body) const {
   }
   const auto types = row.with_signature().getArgumentTypes().take_front(carried.size());
   for (const auto [position, input, output] : llvm::enumerate(types, carried)) {
+    common_meta_shape(state().tensors[row.inputs[position]].meta_shape,
+                      state().tensors[row.outputs[output]].meta_shape);
     const mlir::Type fed = row.op.getResultTypes()[output];
     if (fed == input) continue;
     mismatch(fed, input,

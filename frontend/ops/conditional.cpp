@@ -29,6 +29,13 @@ llvm::SmallVector<mlir::Type> common_types(const detail::CallBuilder& b, const B
         llvm::formatv("output {0} is {1} in '{2}', but {3} in '{4}'", position, describe(type),
                       then_call.callee.name(), describe(other), else_call.callee.name()));
   }
+  const auto meta_shape_of = [&](const Binding& branch, std::size_t position) {
+    const detail::GraphRow& row = branch.row();
+    return b.state().tensors[row.outputs[row.declared_outputs[position]]].meta_shape;
+  };
+  for (const std::size_t position : llvm::seq(types.size())) {
+    b.common_meta_shape(meta_shape_of(then_call, position), meta_shape_of(else_call, position));
+  }
   return types;
 }
 

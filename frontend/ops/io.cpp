@@ -47,6 +47,7 @@ Tensor init(const Shape& shape, DType dtype, const InitOptions& options, Locatio
   if (options.init_type != "zero" && options.init_type != "undef") {
     b.fail<ValueError>("init_type must be 'zero' or 'undef', got '{0}'", options.init_type);
   }
+  b.set_meta_shape(b.type(options.meta_shape, dtype).getShape());
   return b.finish(b.constant(b.type(shape, dtype), 0), options.name);
 }
 

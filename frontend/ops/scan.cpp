@@ -34,7 +34,8 @@ std::vector<Tensor> inputs_like(llvm::ArrayRef<Tensor> likes, const std::string&
                                 Location where) {
   std::vector<Tensor> inputs;
   for (const Tensor& like : likes) {
-    inputs.push_back(graph_input(like.shape(), like.dtype(), {.name = name}, where));
+    inputs.push_back(graph_input(like.shape(), like.dtype(),
+                                 {.name = name, .meta_shape = like.meta_shape()}, where));
   }
   return inputs;
 }
@@ -46,7 +47,7 @@ void check_carry(const Blame& blame, const std::vector<Tensor>& before,
                            before.size(), after.size());
   }
   for (const auto [position, given, returned] : llvm::enumerate(before, after)) {
-    if (given.spec() == returned.spec()) continue;
+    if (row_of(given).type == row_of(returned).type) continue;
     const std::string reason =
         llvm::formatv("tensor {0} of the carry is {1}, but the function returned {2}", position,
                       describe(row_of(given).type), describe(row_of(returned).type));
@@ -100,16 +101,17 @@ Graph build_trip(const Graph& step, const std::vector<Tensor>& carry,
     std::vector<Tensor> arguments = inputs_like(carry, "carry", where);
     std::vector<Tensor> tables;
     tables.reserve(stacks.size());
-    for (const auto& [shape, dtype] : stacks) {
-      tables.push_back(graph_input(shape, dtype, {.name = "ys"}, where));
+    for (const TensorSpec& stack : stacks) {
+      tables.push_back(graph_input(stack.shape, stack.dtype, {.name = "ys"}, where));
     }
     for (const Tensor& x : inputs_like(xs, "xs", where)) {
       arguments.push_back(take_row(x, index, where));
     }
     const std::vector<Tensor> step_inputs = step.inputs();
     for (const Tensor& like : llvm::drop_begin(step_inputs, arguments.size())) {
-      arguments.push_back(
-          graph_input(like.shape(), like.dtype(), {.name = like.name(), .by_ref = true}, where));
+      arguments.push_back(graph_input(
+          like.shape(), like.dtype(),
+          {.name = like.name(), .by_ref = true, .meta_shape = like.meta_shape()}, where));
     }
     std::vector<Tensor> results =
         detail::declared_outputs(ops::call_with_info({step, where}, arguments));

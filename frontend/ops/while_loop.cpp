@@ -20,8 +20,9 @@ std::vector<Tensor> inputs_like(const Graph& body, const Graph& cond, Location w
   for (const auto [position, like] : llvm::enumerate(body.inputs())) {
     const bool by_ref = row_of(body).by_reference.contains(position) ||
                         row_of(cond).by_reference.contains(position);
-    inputs.push_back(
-        graph_input(like.shape(), like.dtype(), {.name = like.name(), .by_ref = by_ref}, where));
+    inputs.push_back(graph_input(
+        like.shape(), like.dtype(),
+        {.name = like.name(), .by_ref = by_ref, .meta_shape = like.meta_shape()}, where));
   }
   return inputs;
 }

@@ -15,6 +15,7 @@ Python_add_library(abele_python MODULE WITH_SOABI
   autodiff.cpp
   caller.cpp
   calls.cpp
+  collectives.cpp
   context.cpp
   control_flow.cpp
   dlpack.cpp
@@ -27,8 +28,11 @@ Python_add_library(abele_python MODULE WITH_SOABI
   module.cpp
   nn_ops.cpp
   ops.cpp
+  remote_buffer.cpp
+  replica_grouping.cpp
   session.cpp
-  tensor.cpp)
+  tensor.cpp
+  variables.cpp)
 target_link_libraries(abele_python PRIVATE abele abele_internal pybind11::headers)
 target_include_directories(abele_python SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_precompile_headers(abele_python PRIVATE precompiled.h)
@@ -47,6 +51,6 @@ file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/abele a
 foreach(entry ${modules} _core ops py.typed)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/abele/${entry} ${package}/${entry} SYMBOLIC)
 endforeach()
-foreach(name popart popxl)
+foreach(name popart popdist popxl)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${PROJECT_BINARY_DIR}/python/${name} SYMBOLIC)
 endforeach()

@@ -23,6 +23,9 @@ using pybind11::literals::operator""_a;
 void bind_dtypes(py::module_& dtypes);
 void bind_tensor(py::module_& core);
 void bind_graph(py::module_& core);
+void bind_replica_grouping(py::module_& core);
+void bind_remote_buffer(py::module_& core);
+void bind_variables(py::module_& core);
 void bind_ops(py::module_& ops);
 void bind_var_updates(py::module_& var_updates);
 void bind_nn_ops(py::module_& ops, py::module_& var_updates);
@@ -30,6 +33,7 @@ void bind_float8(py::module_& ops);
 void bind_fp8_utils(py::module_& fp8_utils);
 void bind_calls(py::module_& ops);
 void bind_control_flow(py::module_& ops);
+void bind_collectives(py::module_& ops);
 void bind_context(py::module_& core);
 void bind_transforms(py::module_& transforms);
 void bind_session(py::module_& core);
@@ -117,7 +121,8 @@ void compare_by_identity(InternedClass<T>& type, std::string_view advice = "") {
 }
 
 inline py::object spec_to_python(const TensorSpec& spec) {
-  return py::module_::import("abele._spec").attr("TensorSpec")(spec.shape, spec.dtype);
+  return py::module_::import("abele._spec")
+      .attr("TensorSpec")(spec.shape, spec.dtype, spec.meta_shape);
 }
 
 }  // namespace abele::python

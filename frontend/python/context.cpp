@@ -65,12 +65,10 @@ void bind_placement(py::module_& core) {
           [](const Tensor& t) { return placement("tile_set", t).io_tiles ? "io" : "compute"; },
           "'io' if made in `popxl.io_tiles`, else 'compute'. Variables and constants have none.")
       .def_property_readonly(
-          "meta_shape", [](const Tensor&) { return py::tuple(); },
-          "The shape of the whole, for a shard. No tensor is one, so it is `()`.")
-      .def_property_readonly(
           "location_info",
-          [](const Tensor&) {
-            return py::module_::import("abele._context").attr("LocationInfo")();
+          [](const Tensor& t) {
+            return py::module_::import("abele._context")
+                .attr("LocationInfo")(t.is_remote(), t.is_sharded());
           },
           "Whether it is remote or a shard.")
       .def_property_readonly(

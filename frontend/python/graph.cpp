@@ -1,8 +1,11 @@
 #include "abele/graph.h"
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
+#include <variant>
 #include <vector>
 
 #include <pybind11/stl/filesystem.h>
@@ -128,11 +131,51 @@ py::object create_graph(const Ir& ir, py::handle fn, const py::args& args,
   return py::module_::import("abele._tracing").attr("create_graph")(ir, fn, args, kwargs);
 }
 
-Ir* make_ir(const std::string& flavour) {
+using Replicas = std::variant<std::int64_t, std::string>;
+
+Replication replication_of(const Replicas& replicas) {
+  if (const auto* count = std::get_if<std::int64_t>(&replicas)) return {.total = *count};
+  const auto& name = std::get<std::string>(replicas);
+  if (name != "popdist") {
+    fail<ValueError>("Ir", "replication must be a count or 'popdist', got '" + name + "'");
+  }
+  return Replication::from_launcher();
+}
+
+Ir* make_ir(const Replicas& replicas, const std::string& flavour) {
   if (flavour != "abele" && flavour != "popxl") {
     fail<ValueError>("Ir", "the flavour must be 'abele' or 'popxl', got '" + flavour + "'");
   }
-  return intern(Ir(flavour == "popxl" ? Flavour::popxl : Flavour::abele));
+  return intern(
+      Ir(replication_of(replicas), flavour == "popxl" ? Flavour::popxl : Flavour::abele, caller()));
+}
+
+void bind_replication(InternedClass<Ir>& ir) {
+  ir.def_property("replication_factor", &Ir::replication_factor,
+                  located(&Ir::set_replication_factor),
+                  "The number of replicas in all processes. It is final once there is a Session.")
+      .def_property_readonly("instance_replication_factor", &Ir::instance_replication_factor,
+                             "The number of replicas in this process.")
+      .def_property(
+          "_replication",
+          [](const Ir& self) {
+            const auto [total, local, offset] = self.replication();
+            return std::tuple(total, local, offset);
+          },
+          [](const Ir& self, const std::array<std::int64_t, 3>& numbers) {
+            self.set_replication({numbers[0], numbers[1], numbers[2]}, caller());
+          },
+          "The number of all replicas, that of this process's, and the index of its first.")
+      .def(
+          "replica_grouping",
+          [](const Ir& self, std::int64_t stride, std::optional<std::int64_t> group_size) {
+            return self.replica_grouping({stride, group_size}, caller());
+          },
+          "stride"_a = 1, "group_size"_a = py::none(),
+          "Groups of replicas that lie `stride` apart, by default as large as can be.")
+      .def("replica_grouping_from_assignments", located(&Ir::replica_grouping_from_assignments),
+           "assignment"_a,
+           "A grouping from the group of each replica. Number them from 0 in order of appearance.");
 }
 
 void bind_ir_class(py::module_& core) {
@@ -140,11 +183,20 @@ void bind_ir_class(py::module_& core) {
       .def_readwrite("check_log2_scale", &IrOptions::check_log2_scale,
                      "Whether a run raises if a float8 op's `log2_scale` is outside [-32, 32).")
       .def_readwrite("check_inplace_ambiguity", &IrOptions::check_inplace_ambiguity,
-                     "Whether a Session refuses writes that PopXL's rules would leave unordered.");
+                     "Whether a Session refuses writes that PopXL's rules would leave unordered.")
+      .def_property(
+          "remote_dir", [](const IrOptions& self) { return self.remote_dir; },
+          [](IrOptions& self, const std::optional<std::filesystem::path>& folder) {
+            self.remote_dir = folder;
+          },
+          "A folder whose files back remote memory, so that it may exceed RAM.\n\n"
+          "Set it before making remote variables. An Ir starts with the one in ABELE_REMOTE_DIR.");
 
   InternedClass<Ir> ir = declared<Ir>();
   compare_by_identity(ir);
-  ir.def(py::init(&make_ir), py::kw_only(), "flavour"_a = "abele")
+  bind_replication(ir);
+  ir.def(py::init(&make_ir), "replication"_a = 1, py::kw_only(), "flavour"_a = "abele",
+         "`replication` is the number of replicas, or 'popdist' for those of the launcher.")
       .def_property_readonly(
           "flavour",
           [](const Ir& self) { return self.flavour() == Flavour::popxl ? "popxl" : "abele"; },
@@ -188,10 +240,8 @@ void bind_current_graph(py::module_& core) {
       "graph_input",
       [](const Shape& shape, DType dtype, std::optional<std::string> name, bool by_ref,
          const std::optional<Shape>& meta_shape) {
-        if (meta_shape && !meta_shape->empty()) {
-          fail<ValueError>("graph_input", "meta_shape must be empty, as no tensor is a shard");
-        }
-        return graph_input(shape, dtype, {.name = std::move(name), .by_ref = by_ref}, caller());
+        return graph_input(shape, dtype, {std::move(name), by_ref, meta_shape.value_or(Shape())},
+                           caller());
       },
       "shape"_a, "dtype"_a, "name"_a = py::none(), "by_ref"_a = false, "meta_shape"_a = py::none(),
       "Appends an input to the current subgraph. With `by_ref`, writes reach the caller's tensor.");

@@ -11,6 +11,8 @@
 #include "abele/error.h"
 #include "abele/graph.h"
 #include "abele/ir.h"
+#include "abele/remote_buffer.h"
+#include "abele/replica_grouping.h"
 #include "abele/streams.h"
 #include "abele/tensor.h"
 #include "frontend/python/caller.h"
@@ -101,6 +103,8 @@ struct type_caster<abele::Ir> : abele::python::InterningCaster<abele::Ir> {};
 template <>
 struct type_caster<abele::Graph> : abele::python::InterningCaster<abele::Graph> {};
 template <>
+struct type_caster<abele::RemoteBuffer> : abele::python::InterningCaster<abele::RemoteBuffer> {};
+template <>
 struct type_caster<abele::HostToDeviceStream>
     : abele::python::InterningCaster<abele::HostToDeviceStream> {};
 template <>
@@ -113,6 +117,9 @@ template <>
 struct type_caster<abele::transforms::ExpectedConnection>
     : abele::python::CheckedCaster<abele::transforms::ExpectedConnection> {};
 
+template <>
+struct type_caster<abele::ReplicaGrouping>
+    : abele::python::DescriptionCaster<abele::ReplicaGrouping, std::identity{}> {};
 template <>
 struct type_caster<abele::CallSiteInfo>
     : abele::python::DescriptionCaster<abele::CallSiteInfo, &abele::CallSiteInfo::called_graph> {};

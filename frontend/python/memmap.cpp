@@ -6,7 +6,6 @@
 #include <optional>
 #include <utility>
 
-#include "abele/mapped_variable.h"
 #include "frontend/python/binding.h"
 
 namespace abele::python {
@@ -39,18 +38,16 @@ bool is_memmap(py::handle data) {
          py::isinstance(data, py::module_::import("numpy").attr("memmap"));
 }
 
-Tensor memmap_variable(py::handle memmap, const DataOptions& options) {
-  constexpr std::string_view kOp = "variable";
-  const py::array array = shared_array(kOp, memmap);
+Tensor memmap_variable(std::string_view op, py::handle memmap, const VariableMaker& make) {
+  const py::array array = shared_array(op, memmap);
   const std::shared_ptr<std::optional<Key>> key(new std::optional<Key>(), &forget);
   const auto flush = [memmap] {
     const py::gil_scoped_acquire gil;
     memmap.attr("flush")();
   };
   Tensor variable =
-      array.writeable()
-          ? mapped_variable(mutable_view_of(kOp, array), key, flush, options, caller())
-          : mapped_variable(view_of(kOp, array), key, nullptr, options, caller());
+      make(array.writeable() ? InitialValue::mapped(mutable_view_of(op, array), key, flush)
+                             : InitialValue::mapped(view_of(op, array), key, nullptr));
   memmaps().emplace(key->emplace(key_of(variable)), array);
   return variable;
 }

@@ -1,6 +1,7 @@
 #include <exception>
 
 #include "abele/error.h"
+#include "abele/not_implemented_error.h"
 #include "abele/ops/call.h"
 #include "abele/session.h"
 #include "frontend/python/binding.h"
@@ -41,6 +42,8 @@ void translate_exceptions(py::module_& core) {
       raise(PyExc_IndexError, error);
     } catch (const MemoryError& error) {
       raise(PyExc_MemoryError, error);
+    } catch (const NotImplementedError& error) {
+      raise(PyExc_NotImplementedError, error);
     } catch (const InternalError& error) {
       raise(internal_error, error);
     } catch (const CoreError& error) {
@@ -88,8 +91,11 @@ PYBIND11_MODULE(_core, core) {
   // A class must exist before a signature mentions it, or the docstring shows its C++ name.
   bind_dtypes(dtypes);
   declare_shared_classes(core);
+  bind_replica_grouping(core);
   bind_tensor(core);
   bind_graph(core);
+  bind_remote_buffer(core);
+  bind_variables(core);
   bind_context(core);
   bind_ops(ops);
   bind_nn_ops(ops, var_updates);
@@ -97,6 +103,7 @@ PYBIND11_MODULE(_core, core) {
   bind_fp8_utils(fp8_utils);
   bind_calls(ops);
   bind_control_flow(ops);
+  bind_collectives(ops);
   bind_var_updates(var_updates);
   bind_transforms(transforms);
   bind_function_transforms(transforms);

@@ -196,10 +196,7 @@ void bind_io(py::module_& m) {
       "init",
       [](const Shape& shape, DType dtype, const std::optional<std::string>& name,
          const std::string& init_type, const std::optional<Shape>& meta_shape) {
-        if (meta_shape && !meta_shape->empty()) {
-          fail<ValueError>("init", "meta_shape must be empty, as no tensor is a shard");
-        }
-        return ops::init(shape, dtype, {name, init_type}, caller());
+        return ops::init(shape, dtype, {name, init_type, meta_shape.value_or(Shape())}, caller());
       },
       "shape"_a, "dtype"_a, "name"_a = py::none(), "init_type"_a = "zero",
       "meta_shape"_a = py::none(),

@@ -8,7 +8,6 @@
 #include "abele/ops/linear.h"
 #include "abele/subscript.h"
 #include "frontend/python/binding.h"
-#include "frontend/python/memmap.h"
 
 namespace abele::python {
 namespace {
@@ -122,9 +121,11 @@ void bind_properties(TensorClass& tensor) {
                              "The name of its subgraph, or '' in a program.")
       .def_property_readonly("dtype", &Tensor::dtype, "The type of its elements.")
       .def_property_readonly("shape", tupled(&Tensor::shape), "Its size along each axis.")
+      .def_property_readonly("meta_shape", tupled(&Tensor::meta_shape),
+                             "Of a shard, the shape of the whole. Otherwise `()`.")
       .def_property_readonly(
           "spec", [](const Tensor& t) { return spec_to_python(t.spec()); },
-          "Its shape and dtype, as a TensorSpec.")
+          "Its shape, dtype and meta_shape, as a TensorSpec.")
       .def_property_readonly("rank", &Tensor::rank, "The number of axes.")
       .def_property_readonly("nelms", &Tensor::nelms, "The number of elements.")
       .def_property_readonly("graph", &Tensor::graph, "The graph that it belongs to.")
@@ -209,25 +210,13 @@ void bind_operators(TensorClass& tensor) {
   in_place("__itruediv__", &operator/=, &operator/);
 }
 
-/// Binds the two overloads of `variable` or `constant` as one function.
-void bind_data_tensor(py::module_& core, const char* op,
-                      Tensor (*from_view)(const HostView&, const DataOptions&, Location),
-                      Tensor (*from_number)(Number, const DataOptions&, Location),
-                      const char* doc) {
-  core.def(
-      op,
-      [=](py::handle data, std::optional<DType> dtype, std::optional<std::string> name,
-          bool downcast, std::optional<int> log2_scale, std::optional<bool> nan_on_overflow) {
-        const DataOptions options{dtype, std::move(name), downcast, log2_scale, nan_on_overflow};
-        if (op == std::string_view("variable") && is_memmap(data)) {
-          return memmap_variable(data, options);
-        }
-        const std::optional<Number> number = plain_number(data);
-        return number ? from_number(*number, options, caller())
-                      : from_view(host_view(op, data), options, caller());
-      },
-      "data"_a, "dtype"_a = py::none(), "name"_a = py::none(), "downcast"_a = true,
-      "log2_scale"_a = py::none(), "nan_on_overflow"_a = py::none(), doc);
+Tensor constant_of(py::handle data, std::optional<DType> dtype, std::optional<std::string> name,
+                   bool downcast, std::optional<int> log2_scale,
+                   std::optional<bool> nan_on_overflow) {
+  const DataOptions options{dtype, std::move(name), downcast, log2_scale, nan_on_overflow};
+  const std::optional<Number> number = plain_number(data);
+  return number ? constant(*number, options, caller())
+                : constant(host_view("constant", data), options, caller());
 }
 
 }  // namespace
@@ -245,15 +234,11 @@ void bind_tensor(py::module_& core) {
                                                         "State that lasts from run to run."));
   restrict_use(declare<InternedClass<Constant, Tensor>>(core, "Constant",
                                                         "Data that is part of the program."));
-  bind_data_tensor(core, "variable", &variable, &variable,
-                   "State that starts as a copy of `data`. Make it in a top-level graph.\n\n"
-                   "An `np.memmap` is not copied: each download fills it and flushes it.\n"
-                   "Unless `dtype` is given, `downcast` narrows 64-bit data to 32 bits.\n"
-                   "`log2_scale` and `nan_on_overflow` are for a float8 `dtype`: see `fp8_utils`.");
-  bind_data_tensor(core, "constant", &constant, &constant,
-                   "A copy of `data` in the current graph.\n\n"
-                   "Unless `dtype` is given, `downcast` narrows 64-bit data to 32 bits.\n"
-                   "`log2_scale` and `nan_on_overflow` are for a float8 `dtype`: see `fp8_utils`.");
+  core.def("constant", &constant_of, "data"_a, "dtype"_a = py::none(), "name"_a = py::none(),
+           "downcast"_a = true, "log2_scale"_a = py::none(), "nan_on_overflow"_a = py::none(),
+           "A copy of `data` in the current graph.\n\n"
+           "Unless `dtype` is given, `downcast` narrows 64-bit data to 32 bits.\n"
+           "`log2_scale` and `nan_on_overflow` are for a float8 `dtype`: see `fp8_utils`.");
 }
 
 }  // namespace abele::python

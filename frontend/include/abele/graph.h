@@ -81,6 +81,8 @@ struct InputOptions {
   std::optional<std::string> name;
   /// Writes to the input reach the caller's tensor.
   bool by_ref = false;
+  /// For a shard, the shape of the whole.
+  Shape meta_shape;
 };
 
 /// Appends an input to the current graph, which must be a subgraph that has no call yet.

@@ -13,6 +13,8 @@
 
 #include "abele/export.h"
 #include "abele/graph.h"
+#include "abele/replica_grouping.h"
+#include "abele/replication.h"
 #include "abele/streams.h"
 #include "abele/tracing.h"
 
@@ -27,6 +29,9 @@ struct IrOptions {
   bool check_log2_scale = true;
   /// Whether a Session refuses writes that PopXL's rules would leave unordered.
   bool check_inplace_ambiguity = false;
+  /// A folder whose files back remote memory, so that it may exceed RAM. Set it before making
+  /// remote variables. An Ir starts with the one in ABELE_REMOTE_DIR.
+  std::optional<std::string> remote_dir;
 };
 
 /// A whole tensor program: its graphs, variables and streams. Copies refer to the same program.
@@ -34,6 +39,11 @@ struct IrOptions {
 class ABELE_API Ir {
  public:
   explicit Ir(Flavour flavour = Flavour::abele);
+  /// A program that this many replicas run, all in this process.
+  explicit Ir(std::int64_t replicas, Flavour flavour = Flavour::abele, Location where = {});
+  /// For a job of several processes, give it `Replication::from_launcher()`.
+  explicit Ir(const Replication& replication, Flavour flavour = Flavour::abele,
+              Location where = {});
   explicit Ir(std::shared_ptr<detail::IrState> state) : state_(std::move(state)) {}
 
   // Moving copies, so that there is no empty state.
@@ -82,6 +92,23 @@ class ABELE_API Ir {
   /// How many elements each stream's host array holds.
   std::int64_t num_host_transfers() const;
   void set_num_host_transfers(std::int64_t count) const;
+
+  Replication replication() const;
+  /// The number of replicas in all processes.
+  std::int64_t replication_factor() const { return replication().total; }
+  /// The number in this process.
+  std::int64_t instance_replication_factor() const { return replication().local; }
+  /// Throws RuntimeError once the Ir has had a Session. Set it before using groupings, collectives
+  /// or shards: a Session refuses those that were made for another number of replicas.
+  void set_replication(const Replication& replication, Location where = {}) const;
+  /// The same, keeping the number of processes.
+  void set_replication_factor(std::int64_t replicas, Location where = {}) const;
+
+  /// Replica r is in group `r / (stride * group_size) * stride + r % stride`.
+  ReplicaGrouping replica_grouping(const GroupingOptions& options = {}, Location where = {}) const;
+  /// From the group of each replica. Groups are numbered from 0 in order of appearance.
+  ReplicaGrouping replica_grouping_from_assignments(const std::vector<std::int64_t>& assignment,
+                                                    Location where = {}) const;
 
   /// The streams that some op uses, in order of creation.
   std::vector<HostToDeviceStream> get_all_h2d_streams() const;

@@ -15,15 +15,15 @@ namespace abele {
 /// Session. The Ir keeps `owner`, and so the memory, alive.
 ///
 /// The data is never converted, so it is a ValueError if it is not row-major or if `options` would
-/// give it another dtype.
+/// give it another dtype. Nor has it room for `all_replicas`, unless each group is one replica.
 ABELE_API Tensor mapped_variable(const MutableHostView& backing, std::shared_ptr<const void> owner,
-                                 std::function<void()> flush, const DataOptions& options = {},
+                                 std::function<void()> flush, const VariableOptions& options = {},
                                  Location where = {});
 
 /// The same for read-only memory, which is never flushed. A Session then downloads nothing when
 /// its scope ends, and `weights_to_host` or a write to this variable is a ValueError.
 ABELE_API Tensor mapped_variable(const HostView& backing, std::shared_ptr<const void> owner,
-                                 std::function<void()> flush, const DataOptions& options = {},
+                                 std::function<void()> flush, const VariableOptions& options = {},
                                  Location where = {});
 
 }  // namespace abele

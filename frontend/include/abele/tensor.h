@@ -16,6 +16,7 @@
 #include "abele/handle.h"
 #include "abele/host_array.h"
 #include "abele/location.h"
+#include "abele/replica_grouping.h"
 #include "abele/shape.h"
 
 namespace abele {
@@ -31,9 +32,14 @@ using Axes = std::vector<std::int64_t>;
 struct TensorSpec {
   Shape shape;
   DType dtype;
+  /// Of a shard, the shape of the whole. Otherwise it is empty.
+  Shape meta_shape;
 
   bool operator==(const TensorSpec&) const = default;
 };
+
+/// Whose values of a variable the host reads.
+enum class RetrievalMode : std::uint8_t { one_per_group, all_replicas };
 
 /// A value in a graph. It is a handle, as in Python: after `a = b`, `a += 1` changes `b`.
 class ABELE_API Tensor {
@@ -49,6 +55,8 @@ class ABELE_API Tensor {
   TensorSpec spec() const;
   DType dtype() const;
   Shape shape() const;
+  /// Of a shard, the shape of the whole. Otherwise it is empty.
+  Shape meta_shape() const;
   std::int64_t rank() const;
   std::int64_t nelms() const;
   /// In bytes, for its dtype and `shape` in row-major order. By default the shape is its own.
@@ -58,6 +66,18 @@ class ABELE_API Tensor {
   bool is_variable() const;
   bool is_constant() const;
   bool same_as(const Tensor& other) const { return handle_ == other.handle_; }
+  /// Whether it is a variable that lives in a remote buffer.
+  bool is_remote() const;
+  /// Whether it is a shard, or a variable that is cut into shards.
+  bool is_sharded() const;
+
+  // These throw TypeError unless it is a variable.
+  ReplicaGrouping replica_grouping(Location where = {}) const;
+  RetrievalMode retrieval_mode(Location where = {}) const;
+  /// That of one group's value.
+  Shape shape_on_replica(Location where = {}) const;
+  /// That of its data, which has a leading axis if there are several groups.
+  Shape shape_on_host(Location where = {}) const;
 
   // Shorthands for the functions of the same names in `ops`.
   Tensor reshape(const Shape& shape, Location where = {}) const;
@@ -164,11 +184,26 @@ struct DataOptions {
   std::optional<bool> nan_on_overflow;
 };
 
+/// DataOptions, and how the replicas hold a variable.
+struct VariableOptions {
+  std::optional<DType> dtype;
+  std::optional<std::string> name;
+  bool downcast = true;
+  /// The members of a group start with one value. With several groups, the first axis of the data
+  /// counts them. By default all replicas are one group.
+  std::optional<ReplicaGrouping> replica_grouping;
+  /// Only for `replica_sharded_variable`. It must divide the size of a group, which is the default.
+  std::optional<std::int64_t> shard_over;
+  RetrievalMode retrieval_mode = RetrievalMode::one_per_group;
+  std::optional<int> log2_scale;
+  std::optional<bool> nan_on_overflow;
+};
+
 /// State that lasts from run to run, starting as a copy of `data`. Make it in a top-level graph;
 /// every top-level graph of the Ir may use it.
-ABELE_API Tensor variable(const HostView& data, const DataOptions& options = {},
+ABELE_API Tensor variable(const HostView& data, const VariableOptions& options = {},
                           Location where = {});
-ABELE_API Tensor variable(Number data, const DataOptions& options = {}, Location where = {});
+ABELE_API Tensor variable(Number data, const VariableOptions& options = {}, Location where = {});
 
 /// A copy of `data` in the current graph.
 ABELE_API Tensor constant(const HostView& data, const DataOptions& options = {},

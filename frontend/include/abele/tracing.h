@@ -22,7 +22,7 @@ inline const Location kNowhere("", 0);
 /// An input that `create_graph` made for an argument.
 struct Parameter : Tensor {
   explicit Parameter(const TensorSpec& spec)
-      : Tensor(graph_input(spec.shape, spec.dtype, {}, kNowhere)) {}
+      : Tensor(graph_input(spec.shape, spec.dtype, {.meta_shape = spec.meta_shape}, kNowhere)) {}
   explicit Parameter(const Tensor& like) : Parameter(like.spec()) {}
 };
 

@@ -49,10 +49,13 @@ def in_sequence(mode: bool | Literal["pass"] = True) -> _InSequence:
 class LocationInfo:
     """Where a tensor is kept, under PopXL's names."""
 
+    def __init__(self, remote: bool, sharded: bool) -> None:
+        self._remote, self._sharded = remote, sharded
+
     def isRemote(self) -> bool:  # noqa: N802
-        """Return whether it lies in remote memory, which no tensor does."""
-        return False
+        """Return whether it is a variable in remote memory."""
+        return self._remote
 
     def isSharded(self) -> bool:  # noqa: N802
-        """Return whether it is one replica's part of a whole, which no tensor is."""
-        return False
+        """Return whether it is a shard, or a variable that is cut into shards."""
+        return self._sharded

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from types import EllipsisType
-from typing import Any, Protocol, SupportsIndex, TypeAlias
+from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -25,3 +25,4 @@ Subscript: TypeAlias = (
     SupportsIndex | slice | EllipsisType | Tensor | SharedArray | Sequence[Any] | None
 )
 Key: TypeAlias = Subscript | tuple[Subscript, ...]
+RetrievalMode: TypeAlias = Literal["one_per_group", "all_replicas"]

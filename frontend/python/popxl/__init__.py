@@ -16,6 +16,7 @@ from popxl import (
     module,
     ops,
     random_seed,
+    replica_grouping,
     session,
     streams,
     tensor,
@@ -61,6 +62,8 @@ from popxl.graph import Graph
 from popxl.ir import Ir
 from popxl.module import Module
 from popxl.random_seed import create_seeds
+from popxl.remote_buffer import RemoteBuffer, remote_buffer
+from popxl.replica_grouping import ReplicaGrouping
 from popxl.session import Session
 from popxl.streams import DeviceToHostStream, HostToDeviceStream, d2h_stream, h2d_stream
 from popxl.tensor import (
@@ -72,6 +75,10 @@ from popxl.tensor import (
     constant,
     graph_input,
     graph_output,
+    remote_replica_sharded_variable,
+    remote_variable,
+    replica_sharded_buffer,
+    replica_sharded_variable,
     variable,
 )
 from popxl.tensor_location import (
@@ -90,6 +97,8 @@ __all__ = [
     "HostToDeviceStream",
     "Ir",
     "Module",
+    "RemoteBuffer",
+    "ReplicaGrouping",
     "ReplicatedTensorSharding",
     "Session",
     "Tensor",
@@ -141,6 +150,12 @@ __all__ = [
     "name_scope",
     "ops",
     "random_seed",
+    "remote_buffer",
+    "remote_replica_sharded_variable",
+    "remote_variable",
+    "replica_grouping",
+    "replica_sharded_buffer",
+    "replica_sharded_variable",
     "session",
     "streams",
     "tensor",

@@ -18,9 +18,6 @@ for _owner, _name, _member in [
     (Tensor, "copy_to_ipu", _copy_to_ipu),
     (Variable, "copy_to_ipu", _copy_data_to_ipu),
     (Constant, "copy_to_ipu", _copy_data_to_ipu),
-    (Variable, "retrieval_mode", property(lambda _: "one_per_group", doc="How replicas are read.")),
-    (Variable, "shape_on_host", Tensor.shape),
-    (Variable, "shape_on_replica", Tensor.shape),
     (dtype, "__repr__", lambda self: f"popxl.dtypes.{self.name}"),
 ]:
     setattr(_owner, _name, _member)

@@ -1,9 +1,19 @@
 """What PopXL programs reach through `ir._pb_ir`."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from weakref import WeakMethod
 
 from popart import VirtualGraphMode
+
+_REPLICATION_SETTINGS = {
+    "enableReplicatedGraphs",
+    "replicatedGraphCount",
+    "enableDistributedReplicatedGraphs",
+    "globalReplicationFactor",
+    "globalReplicaOffset",
+}
 
 
 @dataclass
@@ -37,6 +47,41 @@ class SessionOptions:
     constantWeights: bool = False
     engineOptions: dict[str, str] = field(default_factory=dict)
     convolutionOptions: dict[str, str] = field(default_factory=dict)
+
+    # Groupings and collectives need the number of replicas long before a Session does.
+    _on_replication_change: WeakMethod[Callable[[], None]] | None = field(
+        default=None, init=False, repr=False, compare=False
+    )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name not in _REPLICATION_SETTINGS or self._on_replication_change is None:
+            super().__setattr__(name, value)
+            return
+        old, notify = getattr(self, name), self._on_replication_change()
+        super().__setattr__(name, value)
+        try:
+            if notify is not None:
+                notify()
+        except Exception:
+            super().__setattr__(name, old)
+            raise
+
+    def _replication(self) -> tuple[int, int, int]:
+        """Return the number of all replicas, that of this process's, and the index of its first."""
+        local = self.replicatedGraphCount if self.enableReplicatedGraphs else 1
+        if self.enableDistributedReplicatedGraphs:
+            return self.globalReplicationFactor, local, self.globalReplicaOffset
+        return local, local, 0
+
+    def _set_replication(self, total: int, local: int, offset: int) -> None:
+        """Record what the Ir has already, and so without telling it."""
+        vars(self).update(
+            enableReplicatedGraphs=local > 1,
+            replicatedGraphCount=local,
+            enableDistributedReplicatedGraphs=total > local,
+            globalReplicationFactor=total,
+            globalReplicaOffset=offset,
+        )
 
 
 class PopartIr:

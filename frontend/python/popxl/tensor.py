@@ -1,5 +1,6 @@
 """Tensors, and the functions that make them from host data."""
 
+import os
 from collections.abc import Iterable
 from typing import TypeAlias
 
@@ -8,6 +9,8 @@ import numpy as np
 import abele
 from abele import (
     Constant,
+    RemoteBuffer,
+    ReplicaGrouping,
     Tensor,
     TensorByRef,
     TensorLike,
@@ -16,8 +19,10 @@ from abele import (
     dtypes,
     graph_input,
     graph_output,
+    replica_sharded_buffer,
 )
 from abele._core import _at_caller
+from abele._types import Array, RetrievalMode
 from abele.utils import to_numpy
 
 __all__ = [
@@ -34,6 +39,10 @@ __all__ = [
     "graph_input",
     "graph_output",
     "host_tensor_types",
+    "remote_replica_sharded_variable",
+    "remote_variable",
+    "replica_sharded_buffer",
+    "replica_sharded_variable",
     "variable",
 ]
 
@@ -45,23 +54,93 @@ HostScalarTensor: TypeAlias = ScalarType | HostTensor
 host_tensor_types = (np.ndarray, Iterable)
 
 
+def _initial(
+    data: HostScalarTensor,
+    dtype: dtypes.dtype | None,
+    downcast: bool,
+    grouping: ReplicaGrouping | None,
+    log2_scale: int | None,
+    nan_on_overflow: bool | None,
+) -> Array:
+    """Return a variable's data by PopXL's rules."""
+    array = to_numpy(data, dtype, downcast, False, log2_scale, nan_on_overflow)
+    is_irregular = isinstance(grouping, ReplicaGrouping) and not grouping.is_const
+    if isinstance(array, np.memmap) and is_irregular:
+        warning = "popxl: an np.memmap is copied, because its grouping has no constant stride"
+        os.write(2, f"{_at_caller(warning)}\n".encode(errors="backslashreplace"))
+        return np.asarray(array)
+    return array
+
+
 def variable(
     data: HostScalarTensor,
     dtype: dtypes.dtype | None = None,
     name: str | None = None,
     downcast: bool = True,
-    replica_grouping: None = None,
-    retrieval_mode: str | None = None,
+    replica_grouping: ReplicaGrouping | None = None,
+    retrieval_mode: RetrievalMode | None = None,
     log2_scale: int | None = None,
     nan_on_overflow: bool | None = None,
 ) -> Variable:
     """Return state that lasts from run to run. It starts as `utils.to_numpy` of `data`."""
-    if retrieval_mode not in (None, "one_per_group", "all_replicas"):
-        raise ValueError(_at_caller(f"variable: unknown retrieval_mode {retrieval_mode!r}"))
-    if replica_grouping is not None or retrieval_mode == "all_replicas":
-        raise NotImplementedError(_at_caller("variable: only one replica is supported so far"))
-    array = to_numpy(data, dtype, downcast, False, log2_scale, nan_on_overflow)
-    return abele.variable(array, dtype, name, downcast=False)
+    array = _initial(data, dtype, downcast, replica_grouping, log2_scale, nan_on_overflow)
+    return abele.variable(array, dtype, name, False, replica_grouping, retrieval_mode)
+
+
+def remote_variable(
+    data: HostScalarTensor,
+    remote_buffer: RemoteBuffer,
+    offset: int = 0,
+    dtype: dtypes.dtype | None = None,
+    name: str | None = None,
+    downcast: bool = True,
+    replica_grouping: ReplicaGrouping | None = None,
+    retrieval_mode: RetrievalMode | None = "one_per_group",
+    log2_scale: int | None = None,
+    nan_on_overflow: bool | None = None,
+) -> Variable:
+    """Return the host's handle to a variable that lives in entry `offset` of the buffer."""
+    array = _initial(data, dtype, downcast, replica_grouping, log2_scale, nan_on_overflow)
+    return abele.remote_variable(
+        array, remote_buffer, offset, dtype, name, False, replica_grouping, retrieval_mode
+    )
+
+
+def remote_replica_sharded_variable(
+    data: HostScalarTensor,
+    remote_buffer: RemoteBuffer,
+    offset: int = 0,
+    dtype: dtypes.dtype | None = None,
+    name: str | None = None,
+    downcast: bool = True,
+    replica_grouping: ReplicaGrouping | None = None,
+    retrieval_mode: RetrievalMode | None = "one_per_group",
+    log2_scale: int | None = None,
+    nan_on_overflow: bool | None = None,
+) -> Variable:
+    """Return the same as `remote_variable`, but each replica's entry holds one shard."""
+    array = _initial(data, dtype, downcast, replica_grouping, log2_scale, nan_on_overflow)
+    return abele.remote_replica_sharded_variable(
+        array, remote_buffer, offset, dtype, name, False, replica_grouping, retrieval_mode
+    )
+
+
+def replica_sharded_variable(
+    data: HostScalarTensor,
+    dtype: dtypes.dtype | None = None,
+    name: str | None = None,
+    downcast: bool = True,
+    replica_grouping: ReplicaGrouping | None = None,
+    shard_over: int | None = None,
+    retrieval_mode: RetrievalMode | None = "one_per_group",
+    log2_scale: int | None = None,
+    nan_on_overflow: bool | None = None,
+) -> tuple[Variable, Tensor]:
+    """Return the host's handle to a variable, and the shard of it that this replica keeps."""
+    array = _initial(data, dtype, downcast, replica_grouping, log2_scale, nan_on_overflow)
+    return abele.replica_sharded_variable(
+        array, dtype, name, False, replica_grouping, shard_over, retrieval_mode
+    )
 
 
 def constant(

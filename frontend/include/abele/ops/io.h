@@ -23,6 +23,8 @@ struct InitOptions {
   std::optional<std::string> name;
   /// "zero", or "undef" if any contents will do.
   std::string init_type = "zero";
+  /// For a shard, the shape of the whole.
+  Shape meta_shape;
 };
 
 /// A writable tensor, made anew each time the graph runs.

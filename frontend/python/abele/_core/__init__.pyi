@@ -7,7 +7,7 @@ from abele._context import LocationInfo
 from abele._core import dtypes
 from abele._op import Op
 from abele._spec import TensorSpec
-from abele._types import Array, HostData, Integers, Key, SharedArray, TensorLike
+from abele._types import Array, HostData, Integers, Key, RetrievalMode, SharedArray, TensorLike
 
 _TensorT = TypeVar("_TensorT", bound=Tensor)
 _Program: TypeAlias = Graph | str | None
@@ -103,17 +103,114 @@ class Tensor:
     def __imul__(self, other: TensorLike, /) -> Self: ...
     def __itruediv__(self, other: TensorLike, /) -> Self: ...
 
-class Variable(Tensor): ...
+class Variable(Tensor):
+    @property
+    def replica_grouping(self) -> ReplicaGrouping: ...
+    @property
+    def retrieval_mode(self) -> RetrievalMode: ...
+    @property
+    def shape_on_replica(self) -> tuple[int, ...]: ...
+    @property
+    def shape_on_host(self) -> tuple[int, ...]: ...
+
 class Constant(Tensor): ...
 
+class ReplicaGrouping:
+    @property
+    def ir(self) -> Ir: ...
+    @property
+    def assignment(self) -> list[int]: ...
+    @property
+    def group_size(self) -> int: ...
+    @property
+    def num_groups(self) -> int: ...
+    @property
+    def is_const(self) -> bool: ...
+    @property
+    def stride(self) -> int: ...
+    @property
+    def const_rg(self) -> ReplicaGrouping: ...
+    @property
+    def to_device_map(self) -> list[int] | None: ...
+    @property
+    def to_host_map(self) -> list[int] | None: ...
+    def transpose(self) -> ReplicaGrouping: ...
+
+class RemoteBuffer:
+    entries: int
+    def __init__(
+        self, tensor_shape: Integers, tensor_dtype: dtypes.dtype, entries: int
+    ) -> None: ...
+    @property
+    def remote_buffer_id(self) -> int: ...
+    @property
+    def tensor_shape(self) -> tuple[int, ...]: ...
+    @property
+    def tensor_dtype(self) -> dtypes.dtype: ...
+    @property
+    def meta_shape(self) -> tuple[int, ...]: ...
+    @meta_shape.setter
+    def meta_shape(self, value: Integers) -> None: ...
+    def set_remote_buffer_info(
+        self, tensor_dtype: dtypes.dtype, tensor_shape: Integers, entries: int
+    ) -> None: ...
+    def validate_tensor_matches_buffer(self, t: Tensor, num_shards: int = 1) -> None: ...
+
+def remote_buffer(
+    tensor_shape: Integers, tensor_dtype: dtypes.dtype, entries: int = 1
+) -> RemoteBuffer: ...
+def replica_sharded_buffer(
+    shape: Integers,
+    dtype: dtypes.dtype,
+    replica_grouping: ReplicaGrouping | None = None,
+    shard_over: int | None = None,
+    entries: int = 1,
+) -> RemoteBuffer: ...
 def variable(
     data: HostData,
     dtype: dtypes.dtype | None = None,
     name: str | None = None,
     downcast: bool = True,
+    replica_grouping: ReplicaGrouping | None = None,
+    retrieval_mode: RetrievalMode | None = None,
     log2_scale: int | None = None,
     nan_on_overflow: bool | None = None,
 ) -> Variable: ...
+def remote_variable(
+    data: HostData,
+    remote_buffer: RemoteBuffer,
+    offset: int = 0,
+    dtype: dtypes.dtype | None = None,
+    name: str | None = None,
+    downcast: bool = True,
+    replica_grouping: ReplicaGrouping | None = None,
+    retrieval_mode: RetrievalMode | None = "one_per_group",
+    log2_scale: int | None = None,
+    nan_on_overflow: bool | None = None,
+) -> Variable: ...
+def remote_replica_sharded_variable(
+    data: HostData,
+    remote_buffer: RemoteBuffer,
+    offset: int = 0,
+    dtype: dtypes.dtype | None = None,
+    name: str | None = None,
+    downcast: bool = True,
+    replica_grouping: ReplicaGrouping | None = None,
+    retrieval_mode: RetrievalMode | None = "one_per_group",
+    log2_scale: int | None = None,
+    nan_on_overflow: bool | None = None,
+) -> Variable: ...
+def replica_sharded_variable(
+    data: HostData,
+    dtype: dtypes.dtype | None = None,
+    name: str | None = None,
+    downcast: bool = True,
+    replica_grouping: ReplicaGrouping | None = None,
+    shard_over: int | None = None,
+    retrieval_mode: RetrievalMode | None = "one_per_group",
+    log2_scale: int | None = None,
+    nan_on_overflow: bool | None = None,
+) -> tuple[Variable, Tensor]: ...
 def constant(
     data: HostData,
     dtype: dtypes.dtype | None = None,
@@ -191,10 +288,27 @@ class Graph:
 class IrOptions:
     check_log2_scale: bool
     check_inplace_ambiguity: bool
+    @property
+    def remote_dir(self) -> str | None: ...
+    @remote_dir.setter
+    def remote_dir(self, value: str | os.PathLike[str] | None) -> None: ...
 
 class Ir:
     num_host_transfers: int
-    def __init__(self, *, flavour: Literal["abele", "popxl"] = "abele") -> None: ...
+    replication_factor: int
+    _replication: tuple[int, int, int]
+    def __init__(
+        self,
+        replication: int | Literal["popdist"] = 1,
+        *,
+        flavour: Literal["abele", "popxl"] = "abele",
+    ) -> None: ...
+    @property
+    def instance_replication_factor(self) -> int: ...
+    def replica_grouping(
+        self, stride: int = 1, group_size: int | None = None
+    ) -> ReplicaGrouping: ...
+    def replica_grouping_from_assignments(self, assignment: Integers) -> ReplicaGrouping: ...
     @property
     def flavour(self) -> Literal["abele", "popxl"]: ...
     @property
@@ -239,6 +353,7 @@ class Session:
         target: str | None = None,
         allow_tf32: bool = False,
         weights_to_host_on_exit: bool = True,
+        collective_timeout: float | None = None,
     ) -> None: ...
     def __enter__(self) -> Self: ...
     def __exit__(self, *args: object) -> None: ...

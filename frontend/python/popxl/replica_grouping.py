@@ -1,0 +1,5 @@
+"""Divisions of the replicas into groups."""
+
+from abele import ReplicaGrouping
+
+__all__ = ["ReplicaGrouping"]
