@@ -284,7 +284,7 @@ def test_dot_checkpoint_escapes_names(ir, tmp_path):
         (r"exp: expected \(t: Tensor\), got \(list\)", lambda: ops.exp([1.0])),
         (r"exp: expected .*, got \(x=int\)", lambda: ops.exp(x=1)),
         (r"add_program: expected .*name: str", lambda: abele.Ir().add_program(3)),
-        (r"__init__: expected .*flavour: str", lambda: abele.Ir(2)),
+        (r"__init__: expected .*flavour: str", lambda: abele.Ir(flavour=1)),
         (r".*int\), got \(Ir, str\)", lambda: setattr(abele.Ir(), "num_host_transfers", "2")),
     ],
 )

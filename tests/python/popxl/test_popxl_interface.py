@@ -13,16 +13,16 @@ import popxl
 
 DTYPES = """dtype bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float8_143 float8_152
     float16 half float32 float float64 double complex64 complex128"""
-TENSORS = (
-    "Tensor Variable Constant TensorSpec TensorByRef variable constant graph_input graph_output"
-)
+TENSORS = """Tensor Variable Constant TensorSpec TensorByRef variable constant graph_input
+    graph_output remote_variable remote_replica_sharded_variable replica_sharded_buffer
+    replica_sharded_variable"""
 STREAMS = "h2d_stream d2h_stream HostToDeviceStream DeviceToHostStream"
 CONTEXTS = "get_current_graph gcg get_main_graph gmg get_ir gir name_scope ipu io_tiles in_sequence"
 AUTODIFF = "autodiff GradGraphInfo ExpectedConnection ExpectedConnectionType"
 MODULES = {
     "popxl": f"""{DTYPES} {TENSORS} {STREAMS} {CONTEXTS} Ir Graph Module Session create_seeds ops
         transforms __version__ TensorStorage ReplicatedTensorSharding TensorLocation TileSet
-        ExecutionContext""",
+        ExecutionContext RemoteBuffer remote_buffer ReplicaGrouping""",
     "popxl.tensor": f"""{TENSORS} ScalarType HostTensor HostScalarTensor TensorLike
         host_tensor_types""",
     "popxl.dtypes": f"{DTYPES} np_dtype_float8_143 np_dtype_float8_152",
@@ -34,6 +34,8 @@ MODULES = {
     "popxl.ir": "Ir",
     "popxl.graph": "Graph",
     "popxl.module": "Module",
+    "popxl.remote_buffer": "RemoteBuffer remote_buffer",
+    "popxl.replica_grouping": "ReplicaGrouping",
     "popxl.streams": STREAMS,
     "popxl.random_seed": "create_seeds MAX_UINT64 uint64_to_two_uint32 two_uint32_to_uint64",
     "popxl.fp8_utils": "host_pow2scale_cast_to_fp8",
@@ -48,7 +50,12 @@ MODULES = {
     "popart": """popart_exception poplar_application_runtime_error versionString getLogger DataType
         VirtualGraphMode""",
 }
-FUNCTIONS_TOO = {"popxl.ops.call", "popxl.ops.conv", "popxl.transforms.autodiff"}
+FUNCTIONS_TOO = {
+    "popxl.remote_buffer",
+    "popxl.ops.call",
+    "popxl.ops.conv",
+    "popxl.transforms.autodiff",
+}
 
 AMP = "available_memory_proportion=None"
 WINDOW = "stride=(1, 1), padding=(0, 0, 0, 0), dilation=(1, 1), groups=1, pad_type='not_set'"
@@ -65,12 +72,24 @@ SIGNATURES = {
     "popxl": {
         "variable": f"""data, dtype=None, name=None, downcast=True, replica_grouping=None,
             retrieval_mode=None, {FP8}""",
+        "remote_variable remote_replica_sharded_variable": f"""data, remote_buffer, offset=0,
+            dtype=None, name=None, downcast=True, replica_grouping=None,
+            retrieval_mode='one_per_group', {FP8}""",
+        "replica_sharded_variable": f"""data, dtype=None, name=None, downcast=True,
+            replica_grouping=None, shard_over=None, retrieval_mode='one_per_group', {FP8}""",
+        "replica_sharded_buffer": "shape, dtype, replica_grouping=None, shard_over=None, entries=1",
+        "remote_buffer": "tensor_shape, tensor_dtype, entries=1",
+        "RemoteBuffer.__init__": "tensor_shape, tensor_dtype, entries",
+        "RemoteBuffer.set_remote_buffer_info": "tensor_dtype, tensor_shape, entries",
+        "RemoteBuffer.validate_tensor_matches_buffer": "t, num_shards=1",
         "constant": f"data, dtype=None, name=None, downcast=True, {FP8}",
         "graph_input": "shape, dtype, name=None, by_ref=False, meta_shape=None",
         "graph_output": "t",
         "h2d_stream d2h_stream": "shape, dtype, name=None",
         "TensorSpec": "shape, dtype, meta_shape=()",
         "Ir": "replication=1",
+        "Ir.replica_grouping": "stride=1, group_size=None",
+        "Ir.replica_grouping_from_assignments": "assignment",
         "Ir.create_graph": "fn, *args, **kwargs",
         "Ir.create_empty_graph": "name=None",
         "Ir.dot_checkpoint": "check, save_dir=None",

@@ -183,28 +183,9 @@ def test_tensors_have_no_constructor(kind):
         kind()
 
 
-def test_a_meta_shape_is_never_dropped(ir):
-    with pytest.raises(ValueError, match="meta_shape"):
-        ir.create_graph(lambda x: x, popxl.TensorSpec((1,), popxl.float32, (2,)))
-
-
 def test_an_ir_lasts_while_its_main_graph_is_entered():
     with popxl.Ir().main_graph:
         assert isinstance(popxl.gir(), popxl.Ir)
-
-
-def test_only_one_replica(ir):
-    with pytest.raises(NotImplementedError):
-        popxl.Ir(replication=2)
-    options = ir._pb_ir.getSessionOptions()
-    options.enableReplicatedGraphs, options.replicatedGraphCount = True, 2
-    assert ir.replication_factor == 2
-    with pytest.raises(NotImplementedError):
-        popxl.Session(ir)
-    ir.replication_factor = 1
-    popxl.Session(ir)
-    with pytest.raises(RuntimeError):
-        ir.replication_factor = 1
 
 
 def test_devices_and_subclasses(ir):
