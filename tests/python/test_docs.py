@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
         "docs/guide.md",
         "docs/autodiff.md",
         "docs/ops.md",
+        "docs/replicas.md",
         "docs/popxl.md",
         "docs/architecture.md",
     ],
