@@ -1,7 +1,6 @@
 #include "abele/replica_grouping.h"
 
 #include "abele/ir.h"
-#include "abele/not_implemented_error.h"
 #include "frontend/ir_state.h"
 #include "llvm/ADT/Hashing.h"
 #include "llvm/ADT/Sequence.h"

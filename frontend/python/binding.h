@@ -33,7 +33,7 @@ void bind_float8(py::module_& ops);
 void bind_fp8_utils(py::module_& fp8_utils);
 void bind_calls(py::module_& ops);
 void bind_control_flow(py::module_& ops);
-void bind_collectives(py::module_& ops);
+void bind_collectives(py::module_& ops, py::module_& module);
 void bind_context(py::module_& core);
 void bind_transforms(py::module_& transforms);
 void bind_session(py::module_& core);

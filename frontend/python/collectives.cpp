@@ -3,7 +3,6 @@
 #include "abele/ops/collectives.h"
 
 #include <cstdint>
-#include <exception>
 #include <optional>
 #include <string>
 #include <utility>
@@ -131,16 +130,8 @@ void bind_remote_ops(py::module_& ops) {
 
 }  // namespace
 
-void bind_collectives(py::module_& ops) {
-  py::register_local_exception_translator([](std::exception_ptr thrown) {
-    try {
-      std::rethrow_exception(std::move(thrown));
-    } catch (const NotImplementedError& error) {
-      py::set_error(PyExc_NotImplementedError, error.what());
-    }
-  });
+void bind_collectives(py::module_& ops, py::module_& module) {
   bind_remote_ops(ops);
-  py::module_ module = py::module_::import("abele._core").def_submodule("collectives");
   bind_reductions(module);
   bind_slices_and_gather(module);
   bind_exchanges(module);

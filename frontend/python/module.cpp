@@ -1,7 +1,6 @@
 #include <exception>
 
 #include "abele/error.h"
-#include "abele/not_implemented_error.h"
 #include "abele/ops/call.h"
 #include "abele/session.h"
 #include "frontend/python/binding.h"
@@ -86,6 +85,7 @@ PYBIND11_MODULE(_core, core) {
   py::module_ fp8_utils = submodule(core, "fp8_utils", "abele.fp8_utils");
   py::module_ ops = submodule(core, "ops", "abele.ops");
   py::module_ var_updates = submodule(core, "var_updates", "abele.ops.var_updates");
+  py::module_ collectives = submodule(core, "collectives", "abele.ops.collectives");
   py::module_ transforms = submodule(core, "transforms", "abele.transforms");
 
   // A class must exist before a signature mentions it, or the docstring shows its C++ name.
@@ -103,7 +103,7 @@ PYBIND11_MODULE(_core, core) {
   bind_fp8_utils(fp8_utils);
   bind_calls(ops);
   bind_control_flow(ops);
-  bind_collectives(ops);
+  bind_collectives(ops, collectives);
   bind_var_updates(var_updates);
   bind_transforms(transforms);
   bind_function_transforms(transforms);

@@ -5,7 +5,6 @@
 #include <exception>
 #include <string_view>
 
-#include "abele/not_implemented_error.h"
 #include "frontend/session/state.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringRef.h"

@@ -129,9 +129,7 @@ def build(ir, layout, data, bump):
         ops.remote_store(buffer, 1, held)
     if "sharded" in layout.kind:
         holders = ir.replica_grouping(layout.stride, layout.shard_over)
-        held = collectives.replicated_all_gather(held, group=holders)
-        # The meta_shape of a scalar is that of no shard, so its padding stays.
-        held = held if layout.shape else held[0]
+        held = collectives.replicated_all_gather(held, group=holders, output_shape="meta_shape")
     return handle, store(held)
 
 

@@ -70,7 +70,8 @@ def test_stubs_have_the_names_of_the_bindings():
 
 
 @pytest.mark.parametrize(
-    "name", ["abele", "abele.ops", "abele.ops.var_updates", "abele.transforms"]
+    "name",
+    ["abele", "abele.ops", "abele.ops.collectives", "abele.ops.var_updates", "abele.transforms"],
 )
 def test_public_functions_and_classes_are_documented(name):
     for member_name, member in vars(importlib.import_module(name)).items():

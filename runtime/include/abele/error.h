@@ -42,6 +42,12 @@ class ABELE_API ScaleError : public RuntimeError {
   using RuntimeError::RuntimeError;
 };
 
+/// A request that PopXL reserves or refuses.
+class ABELE_API NotImplementedError : public RuntimeError {
+ public:
+  using RuntimeError::RuntimeError;
+};
+
 /// Memory could not be allocated.
 class ABELE_API MemoryError : public Error {
  public:

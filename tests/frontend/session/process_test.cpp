@@ -114,6 +114,23 @@ TEST(Process, ABoundTrainingStepAllocatesNothing) {
   }).join();
 }
 
+TEST(Process, ABoundStepOfSeveralReplicasAllocatesNothing) {
+  const Ir ir(3);
+  const auto scope = ir.main_graph().enter();
+  const Tensor count = variable(1);
+  const RemoteBuffer buffer = remote_buffer({}, int32);
+  ops::remote_store(buffer, 0, ops::collectives::replicated_all_reduce(count));
+  count += ops::remote_load(buffer, 0);
+  const Session session(ir);
+  const Step step = session.bind({}, {});
+  step.run();
+
+  const std::int64_t allocations = test::allocations();
+  for (int i = 0; i < 4; ++i) step.run();
+  EXPECT_EQ(test::allocations(), allocations);
+  EXPECT_EQ(session.get_tensor_data(count).item<std::int32_t>(), 1024);
+}
+
 TEST(Process, DetachingFreesTheVariablesAndTheCode) {
   Trainer trainer;
   const Session session(trainer.ir, {.weights_to_host_on_exit = false});

@@ -8,7 +8,6 @@
 
 #include "abele/export.h"
 #include "abele/location.h"
-#include "abele/not_implemented_error.h"
 #include "abele/replica_grouping.h"
 #include "abele/tensor.h"
 

@@ -6,7 +6,6 @@
 #include "abele/export.h"
 #include "abele/graph.h"
 #include "abele/location.h"
-#include "abele/not_implemented_error.h"
 #include "abele/remote_buffer.h"
 #include "abele/tensor.h"
 
