@@ -17,6 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runtime/launch/mpirun.h"
 #include "runtime/launch/process.h"
 #include "runtime/replicas/launch_variables.h"
 
@@ -113,7 +114,9 @@ int run_rank(const Flags& flags) {
   if (*ranks != flags.instances) {
     fail<std::runtime_error>("mpirun started ", *ranks, " instances instead of ", flags.instances);
   }
-  return run_instance(flags, {*rank, runtime::kRankOnHost.read().value_or(0), true});
+  const int status = run_instance(flags, {*rank, runtime::kRankOnHost.read().value_or(0), true});
+  if (status != 0) limit_rest_of_job();
+  return status;
 }
 
 }  // namespace abele::launch

@@ -11,12 +11,16 @@
 
 #include "absl/strings/str_join.h"
 #include "runtime/launch/process.h"
+#include "runtime/replicas/launch_variables.h"
 
 namespace abele::launch {
 namespace {
 
 // Longer than the ranks take to end their commands.
 constexpr std::chrono::seconds kMpirunGrace{6};
+
+// Holds a process id. It is not forwarded, so only the ranks on this host see it.
+constexpr const char* kKeeperVariable = "_ABELE_MPIRUN_KEEPER";
 
 constexpr std::string_view kRankMarker = "+as-rank";
 // mpirun acts on words such as ":" and "--mca" even among a program's arguments, so each gets this
@@ -61,6 +65,7 @@ void forward_environment(Words& command) {
 
 int run_mpirun(const Flags& flags, const Words& arguments) {
   set_defaults();
+  setenv(kKeeperVariable, std::to_string(getpid()).c_str(), 1);
   // Called by its full path, mpirun would put its own folder first on every rank's PATH.
   Words command{"mpirun", "-n", std::to_string(flags.instances)};
   if (!flags.hosts.empty()) command.insert(command.end(), {"--host", slots(flags)});
@@ -77,7 +82,16 @@ int run_mpirun(const Flags& flags, const Words& arguments) {
   // A second signal would make mpirun quit at once, and leave its files behind.
   const Supervision supervision{
       .signal_when_orphaned = SIGTERM, .grace = kMpirunGrace, .relay = Relay::kFromParent};
-  return supervise(supervision, mpirun).exit_status();
+  const Ending ending = supervise(supervision, mpirun);
+  if (ending.overdue) say("mpirun did not end the job and was killed; a host may be out of reach");
+  return ending.exit_status();
+}
+
+void limit_rest_of_job() {
+  const char* text = std::getenv(kKeeperVariable);
+  if (const std::optional keeper = runtime::parse_number<pid_t>(text != nullptr ? text : "")) {
+    start_grace_of_parent(*keeper);
+  }
 }
 
 std::optional<Words> unwrap_arguments(const Words& arguments) {

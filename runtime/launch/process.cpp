@@ -9,6 +9,7 @@
 #include <fstream>
 #include <optional>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include <sys/prctl.h>
@@ -82,11 +83,13 @@ std::optional<int> wait_status_of(pid_t child) {
 
 Ending await(pid_t child, pid_t parent, const sigset_t& signals, const Supervision& supervision) {
   Ending ending;
+  bool in_grace = false;
+  const auto start_grace = [&] {
+    if (!std::exchange(in_grace, true)) alarm(supervision.grace.count());
+  };
   const auto interrupt = [&](int signal) {
-    if (ending.interruption != 0) return;
-    ending.interruption = signal;
-    kill(child, SIGCONT);
-    alarm(supervision.grace.count());
+    if (ending.interruption == 0) ending.interruption = signal;
+    start_grace();
   };
   while (true) {
     if (supervision.is_keeper && getppid() != parent && ending.interruption == 0) {
@@ -100,7 +103,11 @@ Ending await(pid_t child, pid_t parent, const sigset_t& signals, const Supervisi
         ending.wait_status = *status;
         return ending;
       }
+    } else if (signal == SIGALRM && info.si_code == SI_USER) {
+      // From `start_grace_of_parent`.
+      start_grace();
     } else if (signal == SIGALRM) {
+      ending.overdue = true;
       kill(child, SIGKILL);
     } else if (signal > 0 && (info.si_code != SI_KERNEL || signal == SIGHUP)) {
       // Ctrl-C does not come here: the terminal gives it to the child too, which may catch it.
@@ -152,6 +159,10 @@ Ending supervise(const Supervision& supervision, absl::FunctionRef<int()> child)
   const Ending ending = await(id, parent, signals, supervision);
   if (supervision.is_keeper) kill_descendants();
   return ending;
+}
+
+void start_grace_of_parent(pid_t keeper) {
+  if (parent_of(join("/proc/", getppid())) == keeper) kill(keeper, SIGALRM);
 }
 
 int become(const Words& command, std::string_view advice) {

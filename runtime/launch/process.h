@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include <sys/types.h>
+
 #include "absl/functional/function_ref.h"
 #include "runtime/fail.h"
 #include "runtime/launch/flags.h"
@@ -38,6 +40,8 @@ struct Ending {
   int wait_status = 0;
   /// The signal that told this process to end, or 0.
   int interruption = 0;
+  /// The child was killed, because its grace ran out.
+  bool overdue = false;
 
   /// As a shell would give it. An interrupted run is no success, whatever the child says.
   int exit_status() const;
@@ -46,6 +50,9 @@ struct Ending {
 /// Runs `child` in a new process, which exits with its result. Passes signals on to it, and waits
 /// for it. This process must have one thread.
 Ending supervise(const Supervision& supervision, absl::FunctionRef<int()> child);
+
+/// If `keeper` supervises this process's parent, that parent now has only its grace left to end.
+void start_grace_of_parent(pid_t keeper);
 
 /// Replaces this process with the command, found as by a shell. If that fails, it says why, with
 /// the advice, and returns the status that a shell would.

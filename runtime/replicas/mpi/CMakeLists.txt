@@ -4,7 +4,7 @@ if(NOT TARGET MPI::MPI_CXX)
 endif()
 
 # The runtime looks for this plug-in in its own folder, when a program has several processes.
-add_library(abele_mpi MODULE messages.cpp watchdog.cpp world.cpp)
+add_library(abele_mpi MODULE connection.cpp messages.cpp watchdog.cpp)
 target_include_directories(abele_mpi PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
 target_link_libraries(abele_mpi PRIVATE abele_internal MPI::MPI_CXX Threads::Threads)
 # Open MPI names its old C++ library too, which is not used.

@@ -67,10 +67,10 @@ void check_length(const Part& part, const MPI_Status& status) {
 
 class PointToPoint final : public Messages {
  public:
-  explicit PointToPoint(World& world) : world_(world) {}
+  explicit PointToPoint(Connection& connection) : connection_(connection) {}
 
   ~PointToPoint() override {
-    if (!sends_.empty() || !receives_.empty()) world_.abandon();
+    if (!sends_.empty() || !receives_.empty()) connection_.abandon();
   }
 
   void send(Address to, std::span<const std::byte> bytes) override {
@@ -82,7 +82,7 @@ class PointToPoint final : public Messages {
   }
 
   std::optional<Address> pending() override {
-    return world_.use([&](MPI_Comm) {
+    return connection_.use([&](MPI_Comm) {
       const std::optional receive = receives_.first_unfinished(check_length);
       return receive ? receive : sends_.first_unfinished([](const Part&, const MPI_Status&) {});
     });
@@ -92,11 +92,11 @@ class PointToPoint final : public Messages {
   template <typename Byte>
   void start(auto function, std::string_view call, Parts& parts, Address address,
              std::span<Byte> bytes) {
-    world_.use([&](MPI_Comm communicator) {
+    connection_.use([&](MPI_Comm communicator) {
       // MPI would take some negative numbers for wildcards.
-      if (address.process < 0 || address.tag < 0 || address.tag > world_.largest_tag()) {
-        fail<std::runtime_error>("MPI, whose tags end at ", world_.largest_tag(), ", has no tag ",
-                                 address.tag, " for rank ", address.process);
+      if (address.process < 0 || address.tag < 0 || address.tag > connection_.largest_tag()) {
+        fail<std::runtime_error>("MPI, whose tags end at ", connection_.largest_tag(),
+                                 ", has no tag ", address.tag, " for rank ", address.process);
       }
       // An empty message is one part too.
       do {
@@ -109,15 +109,15 @@ class PointToPoint final : public Messages {
     });
   }
 
-  World& world_;
+  Connection& connection_;
   Parts sends_;
   Parts receives_;
 };
 
 }  // namespace
 
-std::unique_ptr<Messages> create_messages(World& world) {
-  return std::make_unique<PointToPoint>(world);
+std::unique_ptr<Messages> create_messages(Connection& connection) {
+  return std::make_unique<PointToPoint>(connection);
 }
 
 }  // namespace abele::runtime::mpi

@@ -1,4 +1,4 @@
-#include "runtime/replicas/mpi/world.h"
+#include "runtime/replicas/mpi/connection.h"
 
 #include <cstdio>
 #include <cstdlib>
@@ -26,19 +26,19 @@ int ask(std::string_view call, auto function, Arguments... arguments) {
 
 }  // namespace
 
-World& World::instance() {
-  static auto* const world = new World;
-  return *world;
+Connection& Connection::instance() {
+  static auto* const connection = new Connection;
+  return *connection;
 }
 
-World::World() {
+Connection::Connection() {
   if (pthread_atfork(nullptr, nullptr, [] { instance().state_ = State::kForked; }) != 0 ||
       on_exit([](int status, void*) { instance().at_exit(status); }, nullptr) != 0) {
     fail<std::runtime_error>("there is no room for an exit handler");
   }
 }
 
-void World::join(int rank, int ranks, double timeout_seconds) {
+void Connection::join(int rank, int ranks, double timeout_seconds) {
   use([&](MPI_Comm communicator) {
     if (communicator != MPI_COMM_NULL) return;
     rank_ = rank;
@@ -51,18 +51,18 @@ void World::join(int rank, int ranks, double timeout_seconds) {
   });
 }
 
-std::unique_ptr<Messages> World::create_messages() { return mpi::create_messages(*this); }
+std::unique_ptr<Messages> Connection::create_messages() { return mpi::create_messages(*this); }
 
-void World::abandon() {
+void Connection::abandon() {
   if (state_ != State::kUsable) return;
   // With the mutex, so that no thread is still moving messages when this returns.
   const std::scoped_lock lock(mutex_);
   if (state_ == State::kUsable) state_ = State::kAbandoned;
 }
 
-bool World::is_abandoned() const { return state_ == State::kAbandoned; }
+bool Connection::is_abandoned() const { return state_ == State::kAbandoned; }
 
-std::unique_lock<std::mutex> World::enter() {
+std::unique_lock<std::mutex> Connection::enter() {
   // A forked child must not wait for the mutex, and the state may change during the wait.
   check_usable();
   std::unique_lock lock(mutex_);
@@ -70,7 +70,7 @@ std::unique_lock<std::mutex> World::enter() {
   return lock;
 }
 
-void World::check_usable() const {
+void Connection::check_usable() const {
   switch (state_) {
     case State::kUsable: return;
     case State::kAbandoned:
@@ -81,7 +81,7 @@ void World::check_usable() const {
   }
 }
 
-void World::initialise() {
+void Connection::initialise() {
   if (ask("MPI_Finalized", MPI_Finalized) != 0) fail<std::runtime_error>("MPI has been finalised");
   owns_mpi_ = ask("MPI_Initialized", MPI_Initialized) == 0;
   const int level =
@@ -93,7 +93,7 @@ void World::initialise() {
   }
 }
 
-void World::connect(int ranks) {
+void Connection::connect(int ranks) {
   const int world_rank = ask("MPI_Comm_rank", MPI_Comm_rank, MPI_COMM_WORLD);
   const int world_size = ask("MPI_Comm_size", MPI_Comm_size, MPI_COMM_WORLD);
   if (world_rank != rank_ || world_size != ranks) {
@@ -122,7 +122,7 @@ void World::connect(int ranks) {
   check(MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr), "MPI_Comm_set_attr");
 }
 
-void World::before_finalise() {
+void Connection::before_finalise() {
   if (state_ == State::kUsable) {
     const std::scoped_lock lock(mutex_);
     if (state_ == State::kUsable) state_ = State::kFinalised;
@@ -132,7 +132,7 @@ void World::before_finalise() {
 
 // MPI_Finalize waits for every rank. A process that fails leaves without it, so that mpirun learns
 // of the failure at once and ends the others.
-void World::at_exit(int status) {
+void Connection::at_exit(int status) {
   constexpr int kReportedBits = 0xff;
   if ((status & kReportedBits) != 0) return;
   fail_if_abandoned();
@@ -143,7 +143,7 @@ void World::at_exit(int status) {
   }
 }
 
-void World::fail_if_abandoned() const {
+void Connection::fail_if_abandoned() const {
   if (!is_abandoned()) return;
   std::fprintf(stderr, "abele: rank %d is out of step with the others, so the job fails\n", rank_);
   // Inside an exit handler, glibc takes the new status and runs the handlers that remain.
@@ -153,9 +153,9 @@ void World::fail_if_abandoned() const {
 }  // namespace mpi
 
 Network* abele_join_job(int rank, int ranks, double timeout_seconds) {
-  mpi::World& world = mpi::World::instance();
-  world.join(rank, ranks, timeout_seconds);
-  return &world;
+  mpi::Connection& connection = mpi::Connection::instance();
+  connection.join(rank, ranks, timeout_seconds);
+  return &connection;
 }
 
 }  // namespace abele::runtime

@@ -13,9 +13,9 @@ namespace abele::runtime::mpi {
 
 /// This process's use of MPI, from joining the job to leaving it. There is one, which is never
 /// destroyed: threads and exit handlers may reach it at any time.
-class World final : public Network {
+class Connection final : public Network {
  public:
-  static World& instance();
+  static Connection& instance();
 
   /// Waits for the other ranks, the first time. Later it only checks that MPI can still be used.
   void join(int rank, int ranks, double timeout_seconds);
@@ -42,7 +42,7 @@ class World final : public Network {
  private:
   enum class State : std::uint8_t { kUsable, kAbandoned, kFinalised, kForked };
 
-  World();
+  Connection();
 
   std::unique_lock<std::mutex> enter();
   void check_usable() const;
