@@ -45,9 +45,12 @@ class TwoHosts:
 
     def start(self, *words, env=None):
         """Start abele-launch on the near host, for both."""
-        ssh = {"OMPI_MCA_plm_rsh_args": f"-F {self._folder}/ssh_config"}
+        settings = {
+            "OMPI_MCA_plm_rsh_args": f"-F {self._folder}/ssh_config",
+            "OMPI_MCA_orte_tmpdir_base": str(self._folder),
+        }
         command = (*self._enter("near"), LAUNCHER, "--hosts", "near,far", *words)
-        return Job(*command, env={**ssh, **(env or {})})
+        return Job(*command, env={**settings, **(env or {})})
 
     def launch(self, *words, env=None):
         with self.start(*words, env=env) as job:
