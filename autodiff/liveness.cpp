@@ -11,8 +11,10 @@ bool is_free(mlir::Operation* op) {
       op);
 }
 
-/// Recomputed code has lost its prints and impure calls, so these are the backward pass's own.
+/// Recomputed code has lost its prints, barriers and impure calls, so these are the backward
+/// pass's.
 bool is_effect(mlir::Operation* op) {
+  if (mlir::isa<ir::CollectiveOp>(op)) return op->getNumResults() == 0;
   auto call = mlir::dyn_cast<ir::CallOp>(op);
   return call ? !call.getPure() : mlir::isa<ir::PrintOp>(op);
 }

@@ -1,6 +1,8 @@
 #include "autodiff/recomputer.h"
 
 #include "ir/invocation.h"
+#include "ir/purpose.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace abele::autodiff {
 namespace {
@@ -10,6 +12,31 @@ using Values = llvm::SmallVector<mlir::Value>;
 Values copies_of(mlir::ValueRange values, const mlir::IRMapping& copies) {
   return llvm::map_to_vector(values,
                              [&](mlir::Value value) { return copies.lookupOrDefault(value); });
+}
+
+/// The groupings of the collectives that `op` may reach.
+llvm::SmallSetVector<llvm::ArrayRef<int64_t>, 2> groupings_in(ir::IfOp op,
+                                                              const mlir::SymbolTable& symbols) {
+  llvm::SmallSetVector<llvm::ArrayRef<int64_t>, 2> groupings;
+  const auto collect = [&](ir::CollectiveOp collective) {
+    if (collective.getGroupSize() > 1) groupings.insert(collective.getGroups());
+  };
+  llvm::SmallVector<ir::GraphOp> callees;
+  op.walk(
+      [&](ir::CallOp call) { callees.push_back(symbols.lookup<ir::GraphOp>(call.getCallee())); });
+  op.walk(collect);
+  for (ir::GraphOp graph : ir::callees_first(callees, symbols)) graph.walk(collect);
+  return groupings;
+}
+
+/// The backward pass of a branch makes only the collectives that its own gradient needs, and those
+/// of two branches could meet by chance. So members first show that they took the same one.
+void require_same_branch(ir::Builder& b, llvm::ArrayRef<int64_t> groups, bool is_then) {
+  auto barrier = ir::CollectiveOp::create(b, mlir::TypeRange(), ir::CollectiveKind::barrier,
+                                          mlir::ValueRange(), groups, nullptr, nullptr);
+  barrier->setAttr(ir::kPurposeAttr, b.getStringAttr(llvm::Twine("the gradient of the '") +
+                                                     (is_then ? "then" : "else") +
+                                                     "' branch of a conditional with collectives"));
 }
 
 }  // namespace
@@ -90,9 +117,13 @@ void Recomputer::copy_loop(ir::Builder& b, ir::LoopOp loop, mlir::IRMapping& cop
 void Recomputer::copy_if(ir::Builder& b, ir::IfOp op, mlir::IRMapping& copies) {
   auto twin = ir::IfOp::create(b, op.getLoc(), op.getResultTypes(),
                                copies.lookupOrDefault<mlir::Value>(op.getCondition()));
+  const auto groupings = groupings_in(op, writes_.symbols());
   for (const auto [branch, original] : llvm::zip_equal(twin->getRegions(), op->getRegions())) {
     ir::Builder inside(op.getLoc(), b.getContext());
     inside.createBlock(&branch);
+    for (const auto groups : groupings) {
+      require_same_branch(inside, groups, /*is_then=*/branch.getRegionNumber() == 0);
+    }
     const Values results = copy_body(inside, original.front(), copies);
     ir::YieldOp::create(inside, results);
   }

@@ -245,17 +245,19 @@ Term of_collective(Term g, Term x, Term y, ir::CollectiveOp op) {
   }
 
   const bool scatters = op.getKind() == Kind::reduce_scatter;
+  if (op.getReduction() == ir::Reduction::prod) {
+    // Each member gets all the factors of its result, and returns their gradients.
+    if (scatters) {
+      const Term factors = group.make(Kind::all_to_all, x, shape);
+      return group.make(Kind::all_to_all, of_product(g, factors, {0}), shape);
+    }
+    llvm::SmallVector<int64_t> stacked{op.getGroupSize()};
+    stacked.append(shape.begin(), shape.end());
+    const Term factors = group.make(Kind::all_gather, x, stacked);
+    return group.make(Kind::reduce_scatter, of_product(g, factors, {0}), shape, ir::Reduction::sum);
+  }
   const Term total = scatters ? group.all_gather(g, x) : group.all_reduce(ir::Reduction::sum, g);
   if (op.getReduction() == ir::Reduction::sum) return total;
-  if (op.getReduction() == ir::Reduction::prod) {
-    // Zeros are counted apart, so that the other factors can be had by division.
-    const Term is_zero = b.compare(Comparison::eq, x, 0.0);
-    const Term zero = b.convert(is_zero, b.getI32Type());
-    const Term zeros = group.all_reduce(ir::Reduction::sum, zero);
-    const Term factor = b.select(is_zero, b.constant_like(x, 1), x);
-    const Term others = group.all_reduce(ir::Reduction::prod, factor) / factor;
-    return b.mask(b.compare(Comparison::eq, zeros, zero), total * others);
-  }
   const Term won = wins(x, scatters ? group.all_gather(y, x) : y);
   return b.mask(won,
                 total / group.all_reduce(ir::Reduction::sum, b.convert(won, ir::element_of(g))));

@@ -185,16 +185,12 @@ class Run {
 
   /// Every kind is worked out from the inputs of all members.
   Results run(CollectiveOp op, const Tensors& operands) {
-    const auto gather = [&](std::span<const std::byte> own, std::span<std::byte> all) {
-      return environment_.all_gather(op.getGroups(), reference::describe(op), describe(op.getLoc()),
-                                     own, all);
-    };
     Tensors results;
-    absl::Status status = operands.empty() ? gather({}, {}) : absl::OkStatus();
+    absl::Status status = operands.empty() ? environment_.all_gather(op, {}, {}) : absl::OkStatus();
     for (auto [operand, result] : llvm::zip_equal(operands, op.getResults())) {
       const Array own = operand.elements();
       const Array all = own.like(op.getGroupSize() * own.count());
-      status = gather(own.bytes(), all.bytes());
+      status = environment_.all_gather(op, own.bytes(), all.bytes());
       if (!status.ok()) break;
       results.emplace_back(reference::evaluate(op, type_of(result), environment_.replica(), all));
     }

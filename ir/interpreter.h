@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "ir/ops.h"
 #include "llvm/ADT/DenseSet.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -24,11 +25,10 @@ class Environment {
   virtual std::span<std::byte> variable(std::string_view name) = 0;
   /// The memory of a stream's next element, to be read or filled.
   virtual absl::StatusOr<std::span<std::byte>> next_element(std::string_view stream) = 0;
-  /// Fills `all` with what each member of this replica's group gives as `own`, in order. The other
-  /// members must be at a collective of the same `description`. An error ends the run.
-  virtual absl::Status all_gather(std::span<const std::int64_t> groups,
-                                  std::string_view description, std::string_view location,
-                                  std::span<const std::byte> own, std::span<std::byte> all) = 0;
+  /// Fills `all` with what each member of this replica's group gives as `own`, in order. The others
+  /// must be at an op like `op`. An error ends the run.
+  virtual absl::Status all_gather(CollectiveOp op, std::span<const std::byte> own,
+                                  std::span<std::byte> all) = 0;
   /// This replica's index.
   virtual std::int64_t replica() const = 0;
   /// Asked between the trips of a loop. An error ends the run.

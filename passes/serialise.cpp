@@ -1,6 +1,7 @@
 #include "passes/serialise.h"
 
 #include "abele/dtype.h"
+#include "ir/purpose.h"
 #include "llvm/ADT/BitVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/JSON.h"
@@ -252,6 +253,8 @@ class Serialiser {
     for (const mlir::Type input : op.getOperandTypes()) write_type(input, *out.add_inputs());
     write_buffers(op, *out.mutable_buffers());
     if (const auto routes = op.getRoutes()) assign(out.mutable_routes(), *routes);
+    if (auto purpose = op->getAttrOfType<mlir::StringAttr>(ir::kPurposeAttr))
+      out.set_purpose(purpose.str());
   }
 
   uint32_t unit_owned_by(llvm::StringRef graph) const {

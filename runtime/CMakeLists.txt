@@ -38,6 +38,7 @@ add_library(abele_runtime SHARED
   replicas/job.cpp
   replicas/replica_stores.cpp
   replicas/replication.cpp
+  replicas/world.cpp
   shape.cpp
   status.cpp
   stop_check.cpp

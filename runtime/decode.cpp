@@ -123,6 +123,7 @@ Collective decode_collective(const format::Collective& message,
   const auto kind = static_cast<Kind>(message.kind());
   const std::int64_t size = grouping->group_size();
   Collective collective{kind, static_cast<Reduction>(message.reduction()), std::move(grouping)};
+  collective.purpose = message.purpose();
 
   const auto is_member = [&](std::int64_t rank) { return rank >= 0 && rank < size; };
   require(message.routes_size() % 2 == 0 && std::ranges::all_of(message.routes(), is_member),

@@ -17,7 +17,10 @@ using ir::Term;
 class Entry {
  public:
   Entry(OpBuilder& b, const RemoteBuffer& buffer, const Operand& offset)
-      : b_(b), variable_(b.use(buffer)), offset_(use_offset(offset)) {}
+      : b_(b),
+        meta_shape_(buffer.meta_shape()),
+        variable_(b.use(buffer)),
+        offset_(use_offset(offset)) {}
 
   /// The value of `t`, which must have the entry's shape and dtype.
   Term use_fitting(const Tensor& t) {
@@ -26,6 +29,7 @@ class Entry {
       b_.fail<ValueError>("the buffer's entries are {0}, got {1}", describe(type()),
                           describe(value));
     }
+    b_.common_meta_shape(meta_shape_, t.meta_shape());
     return value;
   }
 
@@ -61,6 +65,7 @@ class Entry {
   }
 
   OpBuilder& b_;
+  Shape meta_shape_;
   ir::VariableOp variable_;
   Term offset_;
 };

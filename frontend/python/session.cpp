@@ -41,7 +41,8 @@ class ScopedSession : public Session {
     if (scopes_.empty()) fail<RuntimeError>("__exit__", "the Session was not entered");
     const std::unique_ptr<SessionScope> scope = std::move(scopes_.back());
     scopes_.pop_back();
-    without_gil([&] { scope->exit(failed); });
+    if (failed) return without_gil([&] { scope->exit(failed); });
+    run_interruptibly([&](const StopCondition& stop) { scope->exit(failed, stop); });
   }
 
  private:
@@ -173,17 +174,19 @@ py::object value_to_python(const Tensor& tensor, HostArray value) {
 
 py::dict get_tensors_data(const ScopedSession& session, const py::iterable& tensors) {
   py::dict arrays;
-  std::vector<Tensor> mapped;
+  std::vector<Tensor> wanted;
   std::vector<Tensor> copied;
   for (const py::handle t : tensors) {
     const auto tensor = expect<Tensor>("get_tensors_data", "a Tensor", t);
     const py::object memmap = live_memmap(tensor);
-    (memmap ? mapped : copied).push_back(tensor);
+    wanted.push_back(tensor);
+    if (!memmap) copied.push_back(tensor);
     arrays[t] = memmap ? memmap : py::none();
   }
-  TensorMap<HostArray> values = without_gil([&] {
-    for (const Tensor& tensor : mapped) session.refresh(tensor, kLater);
-    return session.get_tensors_data(copied, kLater);
+  TensorMap<HostArray> values;
+  run_interruptibly([&](const StopCondition& stop) {
+    session.refresh(wanted, stop, kLater);
+    values = session.get_tensors_data(copied, kLater);
   });
   for (auto& [tensor, value] : values) {
     arrays[py::cast(tensor)] = value_to_python(tensor, std::move(value));
@@ -295,8 +298,13 @@ void bind_variables(SessionClass& session) {
   session
       .def("weights_from_host", released(&Session::weights_from_host, kLater),
            "Uploads every variable.")
-      .def("weights_to_host", released(&Session::weights_to_host, kLater),
-           "Downloads every variable.")
+      .def(
+          "weights_to_host",
+          [](const ScopedSession& self) {
+            run_interruptibly(
+                [&](const StopCondition& stop) { self.weights_to_host(stop, kLater); });
+          },
+          "Downloads every variable.")
       .def("get_tensor_data", &get_tensor_data, "tensor"_a,
            "A copy of the present value of a variable or a constant, or a variable's np.memmap.")
       .def("get_tensors_data", &get_tensors_data, "tensors"_a, "`get_tensor_data` for several.")

@@ -5,13 +5,32 @@
 #include "frontend/snapshot.h"
 #include "frontend/types.h"
 #include "ir/interpreter.h"
-#include "ir/ops.h"
+#include "ir/purpose.h"
 #include "llvm/ADT/StringMap.h"
 #include "runtime/print.h"
 #include "runtime/status.h"
 
 namespace abele::detail {
 namespace {
+
+// The dialect and the runtime list kinds and reductions in the same order.
+runtime::Collective collective_of(ir::CollectiveOp op) {
+  runtime::Collective collective{
+      .kind = static_cast<runtime::Collective::Kind>(op.getKind()),
+      .reduction = static_cast<runtime::Reduction>(op.getReduction().value_or(ir::Reduction::sum)),
+      .grouping = std::make_shared<runtime::Grouping>(op.getGroups().vec())};
+  for (const mlir::Value input : op.getInputs()) {
+    collective.inputs.push_back({dtype_in(input.getType()), ir::shape_of(input).vec()});
+  }
+  const auto routes = op.getRoutes().value_or(llvm::ArrayRef<std::int64_t>());
+  for (std::size_t i = 0; i < routes.size(); i += 2) {
+    collective.routes.push_back({routes[i], routes[i + 1]});
+  }
+  if (auto purpose = op->getAttrOfType<mlir::StringAttr>(ir::kPurposeAttr)) {
+    collective.purpose = purpose.str();
+  }
+  return collective;
+}
 
 class ReferenceEngine final : public Engine {
  public:
@@ -50,17 +69,18 @@ class ReferenceEngine::Environment final : public ir::Environment {
     return element;
   }
 
-  absl::Status all_gather(std::span<const std::int64_t> groups, std::string_view description,
-                          std::string_view location, std::span<const std::byte> own,
+  absl::Status all_gather(ir::CollectiveOp op, std::span<const std::byte> own,
                           std::span<std::byte> all) override {
     return intercept([&] {
+      const runtime::Collective meant = collective_of(op);
       const runtime::Collective gather{.kind = runtime::Collective::Kind::all_gather,
-                                       .grouping = std::make_shared<runtime::Grouping>(
-                                           std::vector(groups.begin(), groups.end())),
+                                       .grouping = meant.grouping,
                                        .inputs = {{uint8, {std::ssize(own)}}}};
+      runtime::Topic topic = meant.topic();
+      // A compiled rank would send other messages for it, and so must not be met.
+      topic.fingerprint = ~topic.fingerprint;
       const std::array buffers{const_cast<std::byte*>(own.data()), all.data()};
-      replica_.communicator.run(gather, {std::string(description), groups}, buffers, location,
-                                replica_.stop);
+      replica_.communicator.run(gather, topic, buffers, ir::describe(op.getLoc()), replica_.stop);
     });
   }
 

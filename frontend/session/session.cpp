@@ -125,12 +125,16 @@ Outputs new_outputs(const detail::Catalog& catalog, const ProgramRef& program) {
   return Outputs(std::move(entries));
 }
 
-TensorMap<HostArray> read_all(detail::SessionState& state, const std::vector<Tensor>& tensors) {
+std::vector<std::size_t> positions_of(const detail::Catalog& catalog,
+                                      const std::vector<Tensor>& tensors) {
   std::vector<std::size_t> positions;
   positions.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) positions.push_back(state.catalog().find(tensor, kRead));
+  for (const Tensor& tensor : tensors) positions.push_back(catalog.find(tensor, kRead));
+  return positions;
+}
 
-  std::vector<HostArray> arrays = state.read(positions);
+TensorMap<HostArray> read_all(detail::SessionState& state, const std::vector<Tensor>& tensors) {
+  std::vector<HostArray> arrays = state.read(positions_of(state.catalog(), tensors));
   TensorMap<HostArray> values;
   for (std::size_t i = 0; i < tensors.size(); ++i) values.emplace(tensors[i], std::move(arrays[i]));
   return values;
@@ -238,8 +242,8 @@ void Session::weights_from_host(Location where) const {
   called_at(where, [&] { context_->state().upload(); });
 }
 
-void Session::weights_to_host(Location where) const {
-  called_at(where, [&] { context_->state().download(); });
+void Session::weights_to_host(const StopCondition& stop, Location where) const {
+  called_at(where, [&] { context_->state().download(stop); });
 }
 
 HostArray Session::get_tensor_data(const Tensor& tensor, Location where) const {
@@ -251,10 +255,11 @@ TensorMap<HostArray> Session::get_tensors_data(const std::vector<Tensor>& tensor
   return called_at(where, [&] { return read_all(context_->state(), tensors); });
 }
 
-void Session::refresh(const Tensor& tensor, Location where) const {
+void Session::refresh(const std::vector<Tensor>& tensors, const StopCondition& stop,
+                      Location where) const {
   called_at(where, [&] {
     detail::SessionState& state = context_->state();
-    state.refresh(state.catalog().find(tensor, kRead));
+    state.refresh(positions_of(state.catalog(), tensors), stop);
   });
 }
 
@@ -293,9 +298,9 @@ SessionScope::~SessionScope() noexcept(false) {
   exit(/*failed=*/std::uncaught_exceptions() > exceptions_at_entry_);
 }
 
-void SessionScope::exit(bool failed) {
+void SessionScope::exit(bool failed, const StopCondition& stop) {
   if (const std::optional<Session> session = std::exchange(session_, std::nullopt)) {
-    session->context_->state().exit_scope(failed);
+    session->context_->state().exit_scope(failed, stop);
   }
 }
 

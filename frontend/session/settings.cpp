@@ -1,6 +1,7 @@
 #include "frontend/session/settings.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <string_view>
 
@@ -90,12 +91,15 @@ int threads_per_replica(const Settings& settings, const Replication& replication
 
 runtime::World join_world(const Settings& settings, const Replication& replication) {
   const std::int64_t threads = replication.local * threads_per_replica(settings, replication);
-  return {.replication = replication,
-          .network = replication.processes() > 1
-                         ? &runtime::join_job(replication, settings.collective_timeout)
-                         : nullptr,
-          .timeout = settings.collective_timeout,
-          .may_spin = threads <= own_cores()};
+  runtime::World world{.replication = replication,
+                       .timeout = settings.collective_timeout,
+                       .may_spin = threads <= own_cores()};
+  if (replication.processes() > 1) {
+    static std::atomic<std::uint64_t> sessions_in_job = 0;
+    world.network = &runtime::join_job(replication, settings.collective_timeout);
+    world.program = sessions_in_job++;
+  }
+  return world;
 }
 
 }  // namespace abele::detail

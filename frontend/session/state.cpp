@@ -55,13 +55,11 @@ void SessionState::enter_scope() {
   ++open_scopes_;
 }
 
-void SessionState::exit_scope(bool failed) {
+void SessionState::exit_scope(bool failed, const StopCondition& stop) {
   const Gate::Writer writer(gate_);
   if (--open_scopes_ > 0) return;
   const absl::Cleanup leave = [this] { detach(); };
-  if (!download_on_exit_ || failed || read_only_variable() != nullptr) return;
-  const auto turn = network_turn();
-  weights_.download();
+  if (download_on_exit_ && !failed && read_only_variable() == nullptr) download_now(stop);
 }
 
 void SessionState::run(SessionContext& context, std::size_t program, runtime::Transfers& transfers,
@@ -72,7 +70,6 @@ void SessionState::run(SessionContext& context, std::size_t program, runtime::Tr
     stop_check();
     transfers.begin();
     weights_.mark_stale(writes_variables);
-    const auto turn = network_turn();
     context.crew_->run(
         [&](const runtime::Replica& replica) {
           context.runners_[replica.position]->run(program, transfers, replica);
@@ -95,29 +92,37 @@ void SessionState::upload() {
   weights_.upload();
 }
 
-void SessionState::download() {
+void SessionState::download(const StopCondition& stop) {
   const Gate::Writer writer(gate_);
   require_attached("weights_to_host");
   if (const Catalog::Data* variable = read_only_variable()) {
     fail<ValueError>("weights_to_host: '", variable->name, "' is mapped read-only");
   }
-  const auto turn = network_turn();
-  weights_.download();
+  download_now(stop);
+}
+
+void SessionState::download_now(const StopCondition& stop) {
+  runtime::StopCheck stop_check(stop.token, stop.poll);
+  weights_.download(stop_check);
+}
+
+void SessionState::download_for(std::span<const std::size_t> positions, const StopCondition& stop) {
+  const auto is_stale = [&](std::size_t position) { return weights_.is_stale(position); };
+  if (std::ranges::any_of(positions, is_stale)) download_now(stop);
 }
 
 std::vector<HostArray> SessionState::read(std::span<const std::size_t> positions) {
   std::vector<HostArray> arrays;
   arrays.reserve(positions.size());
   const Gate::Writer writer(gate_);
-  const auto turn = network_turn();
+  download_for(positions, {});
   for (const std::size_t position : positions) arrays.emplace_back(weights_.read(position));
   return arrays;
 }
 
-void SessionState::refresh(std::size_t position) {
+void SessionState::refresh(std::span<const std::size_t> positions, const StopCondition& stop) {
   const Gate::Writer writer(gate_);
-  const auto turn = network_turn();
-  weights_.read(position);
+  download_for(positions, stop);
 }
 
 void SessionState::write(Weights::Writes writes) {
@@ -175,11 +180,6 @@ void SessionState::equip(SessionContext& context) {
   context.crew_ = std::make_unique<runtime::Crew>(world_);
   context.device_bytes_ = context.runners_.front()->bytes() + stores[0].bytes();
   context.remote_bytes_ = stores[0].remote_bytes();
-}
-
-std::unique_lock<std::mutex> SessionState::network_turn() const {
-  static std::mutex turns;
-  return world_.network != nullptr ? std::unique_lock(turns) : std::unique_lock<std::mutex>();
 }
 
 }  // namespace abele::detail

@@ -52,17 +52,17 @@ class SessionState : public std::enable_shared_from_this<SessionState> {
 
   std::shared_ptr<SessionContext> add_context();
   void enter_scope();
-  void exit_scope(bool failed);
+  void exit_scope(bool failed, const StopCondition& stop);
 
   void run(SessionContext& context, std::size_t program, runtime::Transfers& transfers,
            const StopCondition& stop);
 
   void upload();
-  void download();
+  void download(const StopCondition& stop);
   /// By position in the catalog. All values date from the same moment.
   std::vector<HostArray> read(std::span<const std::size_t> positions);
   /// Does the download that reading would, and copies nothing out.
-  void refresh(std::size_t position);
+  void refresh(std::span<const std::size_t> positions, const StopCondition& stop);
   void write(Weights::Writes writes);
 
   SessionStats stats(SessionContext& context);
@@ -71,11 +71,12 @@ class SessionState : public std::enable_shared_from_this<SessionState> {
   void require_attached(std::string_view caller) const;
   /// A variable that no download can reach, or null.
   const Catalog::Data* read_only_variable() const;
+  /// These two need the gate.
+  void download_now(const StopCondition& stop);
+  void download_for(std::span<const std::size_t> positions, const StopCondition& stop);
   void attach();
   void detach();
   void equip(SessionContext& context);
-  /// Held while using the network, on which the messages of two threads would be confused.
-  std::unique_lock<std::mutex> network_turn() const;
 
   bool download_on_exit_;
   runtime::World world_;

@@ -1,8 +1,6 @@
 #include "frontend/session/weights.h"
 
 #include <algorithm>
-#include <functional>
-#include <stop_token>
 
 namespace abele::detail {
 namespace {
@@ -44,7 +42,7 @@ void Weights::upload() {
   ++uploads_;
 }
 
-void Weights::download() {
+void Weights::download(runtime::StopCheck& stop) {
   std::vector<runtime::ReplicaStores::Download> downloads;
   for (std::size_t i = 0; i < own_copies_.size(); ++i) {
     const Catalog::Data& data = catalog_.data()[i];
@@ -56,10 +54,7 @@ void Weights::download() {
       downloads.push_back({*data.residence, own_copy(i)});
     }
   }
-  const std::stop_token no_token;
-  const std::function<bool()> no_poll;
-  runtime::StopCheck never(no_token, no_poll);
-  stores_->download(downloads, never);
+  stores_->download(downloads, stop);
   ++downloads_;
   stale_ = written_ = false;
   for (std::size_t i = 0; i < own_copies_.size(); ++i) flush(i);
@@ -67,7 +62,6 @@ void Weights::download() {
 
 HostView Weights::read(std::size_t position) {
   const Catalog::Data& data = catalog_.data()[position];
-  if (stale_ && data.is_variable) download();
   // Before the first download, the groups' values are spread over their replicas' rows.
   const HostView copy = data.has_more_rows_when_read() ? own_copy(position) : host_copy(position);
   return {copy.data(), copy.dtype(), data.shape_when_read};

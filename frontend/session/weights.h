@@ -35,9 +35,12 @@ class Weights {
   void mark_stale(bool writes_variables);
   void upload();
   /// With several processes, all must do it together.
-  void download();
+  void download(runtime::StopCheck& stop);
 
-  /// Downloads first, if that is needed.
+  bool is_stale(std::size_t position) const {
+    return stale_ && catalog_.data()[position].is_variable;
+  }
+  /// The host copy as it is.
   HostView read(std::size_t position);
   /// Uploads these alone, so that the training of the others is kept.
   void write(Writes writes);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ir/reference/arithmetic.h"
-#include "llvm/ADT/StringExtras.h"
 
 namespace abele::ir::reference {
 namespace {
@@ -23,17 +22,6 @@ void reduce(Reduction kind, const Array& all, llvm::ArrayRef<int64_t> starts, ml
 }
 
 }  // namespace
-
-std::string describe(CollectiveOp op) {
-  std::string text;
-  llvm::raw_string_ostream out(text);
-  out << stringifyCollectiveKind(op.getKind());
-  if (op.getReduction()) out << " (" << stringifyReduction(*op.getReduction()) << ")";
-  if (!op.getInputs().empty()) out << " of ";
-  llvm::interleaveComma(op.getOperandTypes(), out);
-  if (op.getRoutes()) llvm::interleaveComma(*op.getRoutes(), out << " by routes ");
-  return text;
-}
 
 Array evaluate(CollectiveOp op, TensorType result_type, int64_t replica, const Array& all) {
   const llvm::ArrayRef<int64_t> groups = op.getGroups();

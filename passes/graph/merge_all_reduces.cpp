@@ -71,37 +71,35 @@ class Batch {
   int64_t bytes_ = 0;
 };
 
-/// Replicas that take different paths may match one path's collectives with another's, which must
-/// therefore stay as they were written.
-bool may_diverge(mlir::Operation* op) {
-  auto loop = mlir::dyn_cast<ir::LoopOp>(op);
-  return mlir::isa<ir::IfOp>(op) || (loop && loop.getGuarded());
+/// Whether replicas may come to a collective on different paths. One under a branch can then meet
+/// any other in the program, so all must stay as they were written.
+bool may_diverge(mlir::ModuleOp module) {
+  llvm::DenseSet<mlir::StringAttr> communicating;
+  const auto communicates = [&](mlir::Operation* root) {
+    const auto visit = [&](mlir::Operation* op) {
+      const bool does =
+          mlir::isa<ir::CollectiveOp>(op) || communicating.contains(ir::callee_of(op));
+      return does ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+    };
+    return root->walk(visit).wasInterrupted();
+  };
+  bool diverges = false;
+  for (ir::GraphOp graph : ir::callees_first(programs_of(module), mlir::SymbolTable(module))) {
+    if (!communicates(graph)) continue;
+    communicating.insert(graph.getSymNameAttr());
+    graph.walk([&](ir::IfOp op) { diverges |= communicates(op); });
+    graph.walk([&](ir::LoopOp loop) { diverges |= loop.getGuarded() && communicates(loop); });
+  }
+  return diverges;
 }
 
 void merge_all_reduces(mlir::ModuleOp module) {
-  const mlir::SymbolTable symbols(module);
-  llvm::DenseSet<mlir::StringAttr> divergent;
-  const auto note_callees = [&](mlir::Operation* root) {
-    root->walk([&](ir::CallOp call) { divergent.insert(ir::callee_of(call)); });
-  };
-
-  const auto graphs = ir::callees_first(programs_of(module), symbols);
-  for (ir::GraphOp graph : llvm::reverse(graphs)) {
-    llvm::SmallVector<mlir::Block*> blocks;
-    graph.walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation* op) {
-      if (may_diverge(op) || (op == graph && divergent.contains(graph.getSymNameAttr()))) {
-        note_callees(op);
-        return mlir::WalkResult::skip();
-      }
-      for (mlir::Region& region : op->getRegions()) blocks.push_back(&region.front());
-      return mlir::WalkResult::advance();
-    });
-    for (mlir::Block* block : blocks) {
-      Batch batch;
-      for (mlir::Operation& op : block->without_terminator()) batch.take(&op);
-      batch.merge();
-    }
-  }
+  if (may_diverge(module)) return;
+  module.walk([](mlir::Block* block) {
+    Batch batch;
+    for (mlir::Operation& op : *block) batch.take(&op);
+    batch.merge();
+  });
 }
 
 struct MergeAllReducesPass

@@ -11,10 +11,17 @@
 
 namespace abele::runtime {
 
-/// Where the replicas of one process meet. A collective is two meetings, and between them its
-/// members may use each other's buffers. Groups meet independently, so replicas may diverge.
+/// Where the replicas of one process meet. Groups meet independently, so replicas may diverge.
 class Assembly {
  public:
+  /// Where the members of a collective are after a meeting.
+  enum class Stage : std::uint8_t {
+    /// One of them makes sure of the other processes.
+    greeting,
+    /// They may use each other's buffers.
+    exchanging,
+    outside,
+  };
   explicit Assembly(const World& world) : world_(world), seats_(world.replication.local) {}
 
   const World& world() const { return world_; }
@@ -24,18 +31,19 @@ class Assembly {
 
   /// Returns once all local members have come for the same topic. Throws MeetingError if one comes
   /// for another, has finished, or is too late.
-  void meet(const Attendance& own, StopCheck& stop);
-  /// That of a member whom the caller has met once, and not yet twice.
+  void meet(const Attendance& own, Stage stage, StopCheck& stop);
+  /// That of a member with whom the caller is exchanging.
   const Attendance& attendance_of(std::int64_t replica) { return *seat(replica).attendance; }
-  /// Leaves a collective that failed. Returns when nobody uses the replica's buffers any more, for
-  /// which the others must have been interrupted.
+  /// Leaves a collective that failed, and interrupts. Returns when nobody uses the replica's
+  /// buffers.
   void withdraw(std::int64_t replica);
 
   /// Says that a replica will come to no more meetings in this run.
   void finish(std::int64_t replica);
 
-  /// Makes the run end on every replica whose StopCheck watches `interrupted`.
-  void interrupt() { interrupted_ = true; }
+  /// Makes the run end on every replica whose StopCheck watches `interrupted`. Other processes
+  /// cannot be told, so this one is then out of step.
+  void interrupt();
   const std::atomic<bool>& interrupted() const { return interrupted_; }
 
  private:
@@ -45,16 +53,15 @@ class Assembly {
   struct alignas(64) Seat {
     std::atomic<State> state = State::working;
     const Attendance* attendance = nullptr;
-    /// Whether it is between the two meetings.
-    bool is_inside = false;
+    Stage stage = Stage::outside;
     std::condition_variable released;
   };
 
   Seat& seat(std::int64_t replica) { return seats_[replica - world_.replication.offset]; }
-  bool waits_for(std::int64_t member, std::int64_t replica);
-  /// Takes the seat, and says whether all are now there.
-  bool arrive(const Attendance& own);
-  void release(const Attendance& own);
+  /// Throws if it has, but for another topic.
+  bool has_come(std::int64_t member, const Attendance& own);
+  /// Takes the seat. The last to do so releases all, and gets true.
+  bool arrive(const Attendance& own, Stage stage);
   void check_absent_members(const Attendance& own, bool is_overdue);
 
   const World& world_;

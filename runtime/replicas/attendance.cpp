@@ -14,21 +14,25 @@ std::span<const std::int64_t> Attendance::local_members() const {
 
 std::string Attendance::describe() const { return join(topic.description, At{location}); }
 
-void Attendance::fail_to_agree(std::int64_t other, std::string_view theirs) const {
+std::string Attendance::describe_beside(std::string_view theirs) const {
   const bool look_alike =
       theirs == topic.description || theirs.starts_with(topic.description + " (");
+  return (look_alike ? "a different " : "") + describe();
+}
+
+void Attendance::fail_to_agree(std::int64_t other, std::string_view theirs) const {
   fail<MeetingError>(world.name(other), " is at ", theirs, ", but ", world.name(replica), " is at ",
-                     look_alike ? "a different " : "", describe());
+                     describe_beside(theirs));
 }
 
-void Attendance::fail_to_wait(std::int64_t other, std::string_view theirs) const {
+void Attendance::fail_to_wait(std::string_view other, std::string_view theirs) const {
   fail<MeetingError>(world.name(replica), " timed out after waiting ", world.timeout.count(),
-                     " s for ", world.name(other), theirs.empty() ? "" : ", which is at ", theirs,
-                     theirs.empty() ? "" : ",", " to join ", describe());
+                     " s for ", other, theirs.empty() ? "" : join(", which is at ", theirs, ","),
+                     " to join ", describe_beside(theirs));
 }
 
-void Attendance::fail_after_end_of(std::int64_t other) const {
-  fail<MeetingError>(world.name(other), " has finished the run, but ", world.name(replica),
+void Attendance::fail_after_end_of(std::string_view other, std::string_view what) const {
+  fail<MeetingError>(other, " has finished ", what, ", but ", world.name(replica),
                      " waits for it at ", describe());
 }
 

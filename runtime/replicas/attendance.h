@@ -33,12 +33,15 @@ struct Attendance {
   /// The members that are in this process.
   std::span<const std::int64_t> local_members() const;
   std::string describe() const;
+  /// The same, for a message that has already shown `theirs`.
+  std::string describe_beside(std::string_view theirs) const;
 
   /// `theirs` is what the other would `describe`.
   [[noreturn]] void fail_to_agree(std::int64_t other, std::string_view theirs) const;
   /// `theirs` is empty unless the other is known to be at some collective.
-  [[noreturn]] void fail_to_wait(std::int64_t other, std::string_view theirs = {}) const;
-  [[noreturn]] void fail_after_end_of(std::int64_t other) const;
+  [[noreturn]] void fail_to_wait(std::string_view other, std::string_view theirs = {}) const;
+  /// `what` is "the run" or "its program".
+  [[noreturn]] void fail_after_end_of(std::string_view other, std::string_view what) const;
 };
 
 }  // namespace abele::runtime

@@ -32,17 +32,24 @@ Topic::Topic(std::string description, std::span<const std::int64_t> details)
       fingerprint(mix(mix(0xcbf29ce484222325, std::as_bytes(std::span(this->description))),
                       std::as_bytes(details))) {}
 
+void append_type(std::vector<std::int64_t>& details, const TensorType& type) {
+  details.insert(details.end(), {static_cast<std::int64_t>(type.dtype), std::ssize(type.shape)});
+  details.insert(details.end(), type.shape.begin(), type.shape.end());
+}
+
 Topic Collective::topic() const {
   std::string description(kKindNames.at(static_cast<std::size_t>(kind)));
   if (reduces(kind)) {
     description += join(" (", kReductionNames.at(static_cast<std::size_t>(reduction)), ")");
   }
-  for (const TensorType& input : inputs) {
-    description += (&input == inputs.data() ? " of " : ", ") + to_string(input.dtype, input.shape);
-  }
+  if (!inputs.empty()) description += " of " + to_string(inputs[0].dtype, inputs[0].shape);
+  if (inputs.size() > 1) description += join(" and the next ", inputs.size() - 1);
+  description += join(" in groups of ", grouping->group_size());
+
   std::vector<std::int64_t> details = grouping->assignment();
   for (const Route& route : routes) details.insert(details.end(), {route.source, route.target});
-  return {join(description, " in groups of ", grouping->group_size()), details};
+  for (const TensorType& input : inputs) append_type(details, input);
+  return {purpose.empty() ? description : purpose, details};
 }
 
 std::int64_t Collective::result_bytes(std::size_t result) const {

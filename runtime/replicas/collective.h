@@ -21,6 +21,9 @@ struct ABELE_API Topic {
   std::uint64_t fingerprint;
 };
 
+/// Adds `type` to the details of a topic.
+void append_type(std::vector<std::int64_t>& details, const TensorType& type);
+
 enum class Reduction : std::uint8_t { sum, max, min, prod };
 
 /// format/executable.proto says what the fields mean.
@@ -50,6 +53,7 @@ struct ABELE_API Collective {
   std::shared_ptr<const Grouping> grouping;
   std::vector<TensorType> inputs;
   std::vector<Route> routes;
+  std::string purpose;
 };
 
 }  // namespace abele::runtime

@@ -68,7 +68,7 @@ class Crew::Threads {
 
   void run(Work work, StopCheck& stop) {
     if (world_.replication.total == 1) return work({0, communicators_.front(), stop});
-    require_in_step(world_);
+    const auto turn = world_.take_turn();
     assembly_.reset();
     busy_ = threads_.size();
     announce(&work);
@@ -143,10 +143,7 @@ class Crew::Threads {
     } catch (...) {
       failure.exception = std::current_exception();
     }
-    if (failure.kind == Failure::Kind::cause) {
-      assembly_.interrupt();
-      if (world_.network != nullptr) world_.network->abandon();
-    }
+    if (failure.kind == Failure::Kind::cause) assembly_.interrupt();
     if (failure.kind < failures_[position].kind) failures_[position] = std::move(failure);
   }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <exception>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <thread>
 
@@ -27,13 +28,6 @@ Address address_of(const Replication& here, std::int64_t other, std::int64_t sen
           static_cast<int>(sender % here.local * here.local + receiver % here.local)};
 }
 
-/// The replica at the other end of one of `own`'s messages.
-std::int64_t replica_at(const Replication& here, Address address, std::int64_t own) {
-  const std::int64_t sender = address.tag / here.local;
-  const std::int64_t receiver = address.tag % here.local;
-  return address.process * here.local + (receiver == own % here.local ? sender : receiver);
-}
-
 }  // namespace
 
 Exchange::Exchange(Assembly& assembly, std::int64_t replica)
@@ -45,18 +39,16 @@ void Exchange::attend(const Attendance& own, StopCheck& stop, absl::FunctionRef<
   own_ = &own;
   stop_ = &stop;
   staged_ = 0;
-  absl::Cleanup give_up = [&] {
-    assembly_.interrupt();
-    if (world().network != nullptr) world().network->abandon();
-    assembly_.withdraw(replica_);
-  };
+  absl::Cleanup give_up = [&] { assembly_.withdraw(replica_); };
   try {
-    // Other processes come first, since nobody polls for them during a meeting.
-    if (own.local_members().size() < own.members.size()) greet();
-    assembly_.meet(own, stop);
+    if (own.local_members().size() < own.members.size()) {
+      assembly_.meet(own, Assembly::Stage::greeting, stop);
+      if (own.local_members().front() == replica_) greet();
+    }
+    assembly_.meet(own, Assembly::Stage::exchanging, stop);
     work();
     wait();
-    assembly_.meet(own, stop);
+    assembly_.meet(own, Assembly::Stage::outside, stop);
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {
@@ -70,7 +62,7 @@ void Exchange::attend(const Attendance& own, StopCheck& stop, absl::FunctionRef<
 void Exchange::greet() {
   // The last is this replica's.
   greetings_.resize(std::max(greetings_.size(), own_->members.size() + 1));
-  Greeting& mine = greetings_.back() = {.fingerprint = own_->topic.fingerprint};
+  Greeting& mine = greetings_.back() = {.fingerprint = own_->topic.fingerprint + world().program};
   const bool has_line = !own_->location.empty();
   std::size_t length = 0;
   for (const std::string_view piece :
@@ -79,15 +71,25 @@ void Exchange::greet() {
     length += piece.copy(&mine.description[length], mine.description.size() - 1 - length);
   }
 
-  for (std::int64_t member = 0; member < size(); ++member) {
-    if (is_local(member)) continue;
+  const auto speaks_for_another_process = [&](std::int64_t member) {
+    const std::int64_t local = world().replication.local;
+    return !is_local(member) &&
+           (member == 0 || own_->members[member - 1] / local != own_->members[member] / local);
+  };
+  auto speakers = std::views::iota(0L, size()) | std::views::filter(speaks_for_another_process);
+  for (const std::int64_t member : speakers) {
     receive(member, std::as_writable_bytes(std::span(&greetings_[member], 1)));
     offer(member, std::as_bytes(std::span(&mine, 1)));
   }
-  wait(kPollGreetingsFor);
-  for (std::int64_t member = 0; member < size(); ++member) {
+  wait(kPollGreetingsFor, [&](Address late) {
+    // A greeting is sent whole, so one from before the farewell would have come by now.
+    if (world().network->has_left(late.process) && messages_->pending() == late) {
+      own_->fail_after_end_of(join("rank ", late.process), "its program");
+    }
+  });
+  for (const std::int64_t member : speakers) {
     Greeting& theirs = greetings_[member];
-    if (is_local(member) || theirs.fingerprint == mine.fingerprint) continue;
+    if (theirs.fingerprint == mine.fingerprint) continue;
     theirs.description.back() = '\0';
     own_->fail_to_agree(own_->members[member], theirs.description.data());
   }
@@ -134,20 +136,21 @@ void Exchange::receive(std::int64_t member, std::span<std::byte> destination) {
   messages_->receive(address_of(world().replication, other, other, replica_), destination);
 }
 
-void Exchange::wait() { wait(kPollDataFor); }
+void Exchange::wait() {
+  wait(kPollDataFor, [](Address) {});
+}
 
-void Exchange::wait(Clock::duration before_sleeping) {
+void Exchange::wait(Clock::duration before_sleeping, absl::FunctionRef<void(Address)> on_delay) {
   if (!messages_) return;
   const Clock::time_point start = Clock::now();
   while (const std::optional<Address> late = messages_->pending()) {
     (*stop_)();
     const Clock::duration waited = Clock::now() - start;
-    if (waited > world().timeout) {
-      own_->fail_to_wait(replica_at(world().replication, *late, replica_));
-    }
+    if (waited > world().timeout) own_->fail_to_wait(join("rank ", late->process));
     if (waited < before_sleeping) {
       std::this_thread::yield();
     } else {
+      on_delay(*late);
       // Oversleeping then costs a small share of the time that was lost anyway.
       std::this_thread::sleep_for(std::min<Clock::duration>(waited / 64, kWakeInterval));
     }

@@ -52,15 +52,17 @@ class Exchange {
   void wait();
 
  private:
-  /// The first message of a collective, which shows that both ends are at the same one.
+  /// What a process's first member sends to those of the others, once all its members have come.
   struct Greeting {
     std::uint64_t fingerprint;
-    /// For the error if they are not.
+    /// For the error if they differ.
     std::array<char, 504> description;
   };
 
   void greet();
-  void wait(std::chrono::steady_clock::duration before_sleeping);
+  /// `on_delay` gets the other end of a late message, before each sleep.
+  void wait(std::chrono::steady_clock::duration before_sleeping,
+            absl::FunctionRef<void(Address)> on_delay);
 
   Assembly& assembly_;
   std::int64_t replica_;

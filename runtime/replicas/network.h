@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 
@@ -13,6 +14,8 @@ struct Address {
   int process;
   /// Below the square of `Replication::kMaxLocal`.
   int tag;
+
+  bool operator==(const Address&) const = default;
 };
 
 /// The messages that one thread has under way. No call blocks, and once it has had as many messages
@@ -35,10 +38,16 @@ class Network {
   /// Any thread may ask for these, and threads may use theirs at the same time.
   virtual std::unique_ptr<Messages> create_messages() = 0;
 
+  /// Whether a process has ended well, after the last of its messages.
+  virtual bool has_left(int process) = 0;
+
   /// Says that this process is out of step with the others for good. The network is not used again,
   /// so unfinished messages never touch their memory, and the job will end with a failure.
   virtual void abandon() = 0;
   virtual bool is_abandoned() const = 0;
+
+  /// See `World::take_turn`.
+  std::mutex turns;
 };
 
 }  // namespace abele::runtime

@@ -32,11 +32,16 @@ void for_each_piece(const ReplicaStores::Download& download, std::int64_t shard_
   }
 }
 
-Topic topic_of(std::span<const ReplicaStores::Download> downloads) {
+Topic topic_of(std::span<const ReplicaStores::Download> downloads,
+               std::span<const Signature::Variable> variables) {
   std::vector<std::int64_t> details;
   for (const auto& [residence, destination] : downloads) {
     const auto& [groups, sets, all_replicas] = *residence.distribution;
-    details.insert(details.end(), {residence.value_bytes, all_replicas ? 1 : 0});
+    const std::string& name = variables[residence.variable].name;
+    details.insert(details.end(), {residence.entry, all_replicas ? 1 : 0, std::ssize(name)});
+    for (const unsigned char letter : name) details.push_back(letter);
+    details.push_back(residence.value_bytes);
+    append_type(details, variables[residence.variable].type);
     details.insert(details.end(), groups.assignment().begin(), groups.assignment().end());
     details.insert(details.end(), sets.assignment().begin(), sets.assignment().end());
   }
@@ -97,9 +102,9 @@ void ReplicaStores::download(std::span<const Download> downloads, StopCheck& sto
   }
 
   // Each process speaks as its first replica, so one that is in a run instead is found out.
-  require_in_step(world_);
+  const auto turn = world_.take_turn();
   const Grouping speakers = Grouping::strided(here.total, here.local, here.processes());
-  const Topic topic = topic_of(downloads);
+  const Topic topic = topic_of(downloads, variables_);
   Assembly assembly(world_);
   Exchange exchange(assembly, here.offset);
   exchange.attend({world_, here.offset, topic, {}, speakers.members(0), {}}, stop, [&] {

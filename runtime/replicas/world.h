@@ -2,10 +2,10 @@
 
 #include <chrono>
 #include <cstdint>
+#include <mutex>
 #include <string>
 
 #include "abele/replication.h"
-#include "runtime/fail.h"
 #include "runtime/replicas/network.h"
 
 namespace abele::runtime {
@@ -20,11 +20,15 @@ struct World {
   /// Whether each thread has a core to itself, and so may spin a little before it sleeps.
   bool may_spin = false;
 
+  /// Tells the programs that use one network apart. It is the same in every process.
+  std::uint64_t program = 0;
+
   /// For messages: "replica 5", or with several processes "replica 5 (rank 2)".
-  std::string name(std::int64_t replica) const {
-    if (network == nullptr) return join("replica ", replica);
-    return join("replica ", replica, " (rank ", replica / replication.local, ")");
-  }
+  std::string name(std::int64_t replica) const;
+
+  /// To be held for a run or a download, since the network would confuse the messages of two.
+  /// Throws RuntimeError if an earlier failure has parted this process from the others.
+  std::unique_lock<std::mutex> take_turn() const;
 
   /// Gives way to a condition that is about to hold, before the caller pays for sleeping on it.
   template <typename Condition>
@@ -37,15 +41,6 @@ struct World {
     }
   }
 };
-
-/// Throws RuntimeError if an earlier failure has parted this process from the others.
-inline void require_in_step(const World& world) {
-  if (world.network != nullptr && world.network->is_abandoned()) {
-    fail<RuntimeError>(
-        "rank ", world.replication.process(),
-        " is out of step with the others after an earlier failure; the job must end");
-  }
-}
 
 /// How often a sleeping thread looks for a request to stop, and at the time.
 inline constexpr std::chrono::milliseconds kWakeInterval(10);

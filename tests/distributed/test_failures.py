@@ -14,7 +14,8 @@ SHORT = 4
 LONG = 3600
 
 JOINING = rf"rank 0 of 2 waited {SHORT} s for the others to join"
-WAITING = rf"{SHORT} s for replica 1 \(rank 1\) to join"
+WAITING = f"{SHORT} s for rank 1 to join"
+LEFT = r"rank 1 has finished its program, but replica 0 \(rank 0\) waits for it at"
 
 # The fault and its moment: the timeout, and what the job must say.
 FAULTS = {
@@ -24,7 +25,11 @@ FAULTS = {
     "kill collective": (LONG, r"rank 1 on \S+ was killed by signal 9"),
     "vanish download": (LONG, "process rank 1 with PID"),
     "exit start": (SHORT, f"{JOINING}|process rank 1 with PID"),
-    "exit collective": (SHORT, f"{WAITING} all_reduce"),
+    "exit collective": (LONG, f"{LEFT} all_reduce"),
+    "exit download": (LONG, f"{LEFT} download"),
+    "interrupt download": (LONG, "KeyboardInterrupt"),
+    "rename never": (LONG, "is at a different download"),
+    "switch never": (LONG, "is at a different all_reduce"),
     "sleep start": (SHORT, JOINING),
     "stop start": (SHORT, JOINING),
     "sleep collective": (SHORT, rf"{WAITING} all_reduce.*faulty.py:\d+"),

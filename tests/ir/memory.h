@@ -20,9 +20,7 @@ class Memory : public Environment {
     if (stream == "empty") return absl::FailedPreconditionError("no element");
     return bytes_;
   }
-  absl::Status all_gather(std::span<const std::int64_t> /*groups*/,
-                          std::string_view /*description*/, std::string_view /*location*/,
-                          std::span<const std::byte> /*own*/,
+  absl::Status all_gather(CollectiveOp /*op*/, std::span<const std::byte> /*own*/,
                           std::span<std::byte> /*all*/) override {
     return absl::FailedPreconditionError("no other replica");
   }

@@ -123,3 +123,11 @@ def test_a_gradient_never_loads_again():
     scaled = abele.recompute(lambda x: x * ops.remote_load(buffer, 0))
     with pytest.raises(ValueError, match="loaded from a remote buffer"):
         abele.grad(scaled)(abele.constant(1.0))
+
+
+@pytest.mark.parametrize("op", [ops.remote_store, ops.remote_load_])
+def test_a_buffer_of_shards_takes_no_shard_of_another_shape(op):
+    with abele.Ir(replication=2).main_graph:
+        buffer = abele.replica_sharded_buffer((4,), abele.float32)
+        with pytest.raises(ValueError, match="meta_shape"):
+            op(buffer, 0, abele.replica_sharded_variable(np.zeros((1, 3)))[1])

@@ -13,10 +13,13 @@ from abele.ops import collectives
 from streaming import assert_same, store
 
 
+def own_group(ir):
+    return ir.replica_grouping(group_size=1)
+
+
 def own_number(ir):
     """Each replica's index."""
-    alone = ir.replica_grouping(group_size=1)
-    return abele.variable(np.arange(ir.replication_factor), replica_grouping=alone)
+    return abele.variable(np.arange(ir.replication_factor), replica_grouping=own_group(ir))
 
 
 def on_replica(ir, replica, odd, usual, *inputs):
@@ -183,3 +186,70 @@ def test_a_variable_read_from_all_replicas_is_written_only_in_groups_of_one():
     with pytest.raises(NotImplementedError, match="read from all replicas"):
         session.write_variable_data(variable, 2)
     assert_same(session.get_tensor_data(variable), np.int32([1, 1]))
+
+
+def gradients_through_branches(device, odd_replicas, group_size):
+    """Both branches reduce x and then w, but the gradient of each needs only one of them again."""
+    ir = abele.Ir(replication=4)
+    with ir.main_graph:
+        group = ir.replica_grouping(group_size=group_size)
+        is_odd = abele.variable(np.isin(range(4), odd_replicas), replica_grouping=own_group(ir))
+
+        def branch(x, w, first, second):
+            x, w = (collectives.replicated_all_reduce(t, group=group) for t in (x, w))
+            return first(x) + second(w)
+
+        def loss(x, w):
+            orders = [(ops.sin, ops.identity), (ops.identity, ops.sin)]
+            graphs = [ir.create_graph(branch, x, w, *order) for order in orders]
+            return ops.conditional(is_odd, *graphs, [x, w], [x, w])[0]
+
+        grads = abele.grad(loss, (0, 1))(abele.constant(0.25), abele.constant(0.5))
+        streams = [store(grad) for grad in grads]
+    outputs = abele.Session(ir, device).run()
+    return [outputs[stream] for stream in streams]
+
+
+def test_groups_may_differ_in_the_branch_that_they_differentiate(device):
+    dx, dw = gradients_through_branches(device, [0, 1], group_size=2)
+    np.testing.assert_allclose(dx, [2 * np.cos(0.5)] * 2 + [2, 2], rtol=1e-6)
+    np.testing.assert_allclose(dw, [2, 2] + [2 * np.cos(1.0)] * 2, rtol=1e-6)
+
+
+def test_members_may_not(device):
+    with pytest.raises(
+        RuntimeError, match=r"(?=.*gradient of the 'then')(?=.*of the 'else' branch)"
+    ):
+        gradients_through_branches(device, [0], group_size=2)
+
+
+def test_a_collective_under_a_branch_may_meet_one_outside(device):
+    ir = abele.Ir(replication=2)
+    with ir.main_graph:
+        x = own_number(ir) + 1
+        (early,) = on_replica(ir, 0, total, lambda y: y, x)
+        middle = [total(10 * x), total(100 * x)]
+        (late,) = on_replica(ir, 1, total, lambda y: y, x)
+        stream = store(ops.stack([early, *middle, late]))
+    assert abele.Session(ir, device).run()[stream].tolist() == [
+        [21, 210, 102, 1],
+        [2, 21, 210, 102],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("factors", "order", "expected"),
+    [([0, 2, 3], 2, [15, 9, 6]), ([np.inf, 2, 3], 1, [18, np.inf, np.inf])],
+)
+def test_the_gradient_of_a_product_does_not_divide(device, factors, order, expected):
+    def function(t):
+        return collectives.replicated_all_reduce(t, "mul")
+
+    ir = abele.Ir(replication=3)
+    with ir.main_graph:
+        for _ in range(order):
+            function = abele.grad(function)
+        stream = store(
+            function(abele.variable(np.float32(factors), replica_grouping=own_group(ir)))
+        )
+    assert abele.Session(ir, device).run()[stream].tolist() == expected

@@ -29,7 +29,7 @@ add_test(NAME runtime_stands_alone
           -P ${CMAKE_CURRENT_SOURCE_DIR}/check_library.cmake)
 
 # It has its own copy of the replicas' code, so that ThreadSanitizer sees all of that.
-set(threaded assembly attendance collective combine communicator crew exchange)
+set(threaded assembly attendance collective combine communicator crew exchange world)
 list(TRANSFORM threaded REPLACE .+ ${PROJECT_SOURCE_DIR}/runtime/replicas/\\0.cpp)
 abele_add_gtest(collectives_test
   SOURCES collectives_test.cpp ${threaded} ${PROJECT_SOURCE_DIR}/runtime/stop_check.cpp

@@ -4,7 +4,7 @@ file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${LIBRARY} RESOLVED_DEPENDENCIES_VAR nee
 if(NOT needed MATCHES "libgomp")
   message(FATAL_ERROR "The dependencies of ${LIBRARY} lack libgomp: ${needed}")
 endif()
-list(FILTER needed INCLUDE REGEX "/llvm-[0-9]+/|/lib(LLVM|MLIR|omp|dnnl)[^/]*$")
+list(FILTER needed INCLUDE REGEX "/llvm-[0-9]+/|/lib(LLVM|MLIR|omp|dnnl|mpi)[^/]*$")
 if(needed)
   message(FATAL_ERROR "${LIBRARY} must not need ${needed}")
 endif()

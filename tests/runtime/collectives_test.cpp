@@ -225,7 +225,9 @@ TEST(Crew, NamesAReplicaThatSkipsACollective) {
 TEST(Crew, NamesAReplicaThatStalls) {
   EXPECT_THAT(run({4, 1, 0.2}, all_but_one(stall)),
               Each(HasSubstr("0.2 s for replica 3 to join all_reduce")));
-  EXPECT_THAT(run({4, 2, 0.2}, all_but_one(stall)), Each(HasSubstr("for replica 3 (rank 1)")));
+  EXPECT_THAT(
+      run({4, 2, 0.2}, all_but_one(stall)),
+      ElementsAre(HasSubstr("for rank 1 to join"), HasSubstr("for replica 3 (rank 1) to join")));
 }
 
 TEST(Crew, RefusesToRunOutOfStep) {

@@ -78,6 +78,8 @@ class MailboxNetwork final : public runtime::Network {
     return std::make_unique<MailboxMessages>(boxes_, process_);
   }
 
+  bool has_left(int /*process*/) override { return false; }
+
   void abandon() override {
     const std::scoped_lock lock(boxes_.mutex);
     boxes_.abandoned[process_] = true;

@@ -136,7 +136,7 @@ class SessionScope;
 /// one that runs update. A host array has the shape of its stream, behind an axis of
 /// `num_host_transfers` and one of this process's replicas, each of which is absent if it is 1.
 ///
-/// With several processes, all must make the same runs and downloads, in the same order.
+/// With several processes, all must make the same Sessions, runs and downloads, in the same order.
 class ABELE_API Session {
  public:
   /// Compiles `ir` as it is now. Unless its flavour is `popxl`, it then attaches and uploads.
@@ -169,15 +169,17 @@ class ABELE_API Session {
   Shape host_shape(const Stream& stream, Location where = {}) const;
 
   void weights_from_host(Location where = {}) const;
-  void weights_to_host(Location where = {}) const;
+  /// `stop` is consulted while it waits for other processes.
+  void weights_to_host(const StopCondition& stop = {}, Location where = {}) const;
 
   /// The value of a variable or a constant. Downloads first if a run has outdated the host copy.
   HostArray get_tensor_data(const Tensor& tensor, Location where = {}) const;
   TensorMap<HostArray> get_tensors_data(const std::vector<Tensor>& tensors,
                                         Location where = {}) const;
 
-  /// Does the download that `get_tensor_data` would, and makes no copy. It suits mapped variables.
-  void refresh(const Tensor& tensor, Location where = {}) const;
+  /// Does the download that `get_tensors_data` would, but can be stopped, and makes no copies.
+  void refresh(const std::vector<Tensor>& tensors, const StopCondition& stop = {},
+               Location where = {}) const;
 
   /// Sets host copies and, if attached, uploads those alone. On an error nothing is written.
   void write_variable_data(const Tensor& tensor, const HostView& data, Location where = {}) const;
@@ -208,7 +210,7 @@ class ABELE_API SessionScope {
   ~SessionScope() noexcept(false);
 
   /// Ends the scope now. `failed` says that an error is the reason, so nothing is downloaded.
-  void exit(bool failed = false);
+  void exit(bool failed = false, const StopCondition& stop = {});
 
  private:
   std::optional<Session> session_;

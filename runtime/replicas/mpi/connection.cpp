@@ -1,8 +1,11 @@
 #include "runtime/replicas/mpi/connection.h"
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
+#include <thread>
+#include <vector>
 
 #include <pthread.h>
 
@@ -52,6 +55,15 @@ void Connection::join(int rank, int ranks, double timeout_seconds) {
 }
 
 std::unique_ptr<Messages> Connection::create_messages() { return mpi::create_messages(*this); }
+
+bool Connection::has_left(int process) {
+  return use([&](MPI_Comm communicator) {
+    int has_said_so = 0;
+    check(MPI_Iprobe(process, farewell_tag_, communicator, &has_said_so, MPI_STATUS_IGNORE),
+          "MPI_Iprobe");
+    return has_said_so != 0;
+  });
+}
 
 void Connection::abandon() {
   if (state_ != State::kUsable) return;
@@ -109,7 +121,7 @@ void Connection::connect(int ranks) {
           static_cast<void*>(&bound)) == 0) {
     fail<std::runtime_error>("MPI does not tell its largest tag");
   }
-  largest_tag_ = *bound;
+  farewell_tag_ = *bound;
 
   // Whoever calls MPI_Finalize, its first step is to delete the attributes of MPI_COMM_SELF.
   MPI_Comm_delete_attr_function* on_delete = [](MPI_Comm, int, void*, void*) {
@@ -125,9 +137,29 @@ void Connection::connect(int ranks) {
 void Connection::before_finalise() {
   if (state_ == State::kUsable) {
     const std::scoped_lock lock(mutex_);
-    if (state_ == State::kUsable) state_ = State::kFinalised;
+    if (state_ == State::kUsable) {
+      state_ = State::kFinalised;
+      say_farewell();
+    }
   }
   fail_if_abandoned();
+}
+
+// A rank that still waits for this one can then fail at once. Nothing can be done about an error.
+void Connection::say_farewell() {
+  int ranks = 0;
+  MPI_Comm_size(communicator_, &ranks);
+  std::vector<MPI_Request> requests;
+  for (int other = 0; other < ranks; ++other) {
+    MPI_Isend(nullptr, 0, MPI_BYTE, other, farewell_tag_, communicator_, &requests.emplace_back());
+    MPI_Irecv(nullptr, 0, MPI_BYTE, other, farewell_tag_, communicator_, &requests.emplace_back());
+  }
+  // MPI_Waitall would spin, on a core that the last rank may need for a long time yet.
+  int done = 0;
+  while (MPI_Testall(2 * ranks, requests.data(), &done, MPI_STATUSES_IGNORE) == MPI_SUCCESS &&
+         done == 0) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
 }
 
 // MPI_Finalize waits for every rank. A process that fails leaves without it, so that mpirun learns

@@ -21,6 +21,7 @@ class Connection final : public Network {
   void join(int rank, int ranks, double timeout_seconds);
 
   std::unique_ptr<Messages> create_messages() override;
+  bool has_left(int process) override;
   void abandon() override;
   bool is_abandoned() const override;
 
@@ -37,7 +38,7 @@ class Connection final : public Network {
     }
   }
 
-  int largest_tag() const { return largest_tag_; }
+  int largest_tag() const { return farewell_tag_ - 1; }
 
  private:
   enum class State : std::uint8_t { kUsable, kAbandoned, kFinalised, kForked };
@@ -49,6 +50,7 @@ class Connection final : public Network {
   void initialise();
   void connect(int ranks);
   void before_finalise();
+  void say_farewell();
   void at_exit(int status);
   void fail_if_abandoned() const;
 
@@ -59,7 +61,8 @@ class Connection final : public Network {
   /// Otherwise the application initialised MPI, and finalises it too.
   bool owns_mpi_ = false;
   MPI_Comm communicator_ = MPI_COMM_NULL;
-  int largest_tag_ = 0;
+  /// MPI's largest.
+  int farewell_tag_ = 0;
 };
 
 }  // namespace abele::runtime::mpi

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 import time
 
 import abele
@@ -30,21 +31,31 @@ def reach(now):
             "sleep": lambda: time.sleep(3600),
             "stop": lambda: signal.raise_signal(signal.SIGSTOP),
             "repeat": run_again,
+            "interrupt": lambda: time.sleep(3600),
         }[fault]()
 
 
 ir = abele.Ir(replication="popdist")
 with ir.main_graph:
-    x = abele.variable([[1.0, 2, 3], [4, 5, 6]], replica_grouping=ir.replica_grouping(group_size=1))
+    x = abele.variable(
+        [[1.0, 2, 3], [4, 5, 6]],
+        name="y" if fault == "rename" else "x",
+        replica_grouping=ir.replica_grouping(group_size=1),
+    )
     if fault == "gather":
         x += ops.sum(ops.collectives.replicated_all_gather(x))
     else:
         x += ops.collectives.replicated_all_reduce(x)
 
 reach("start")
-session = abele.Session(ir, "reference")
+sessions = [abele.Session(ir, "reference") for _ in range(2)]
+session = sessions[fault == "switch"]
 with session:
     reach("collective")
     session.run()
     reach("download")
+    if sys.argv[1] == "interrupt":
+        # Only rank 0 gets here, and then waits for the other.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
 print(session.get_tensor_data(x).tolist())

@@ -1,4 +1,4 @@
-// RUN: abele-opt %s --abele-merge-all-reduces | FileCheck %s
+// RUN: abele-opt %s --split-input-file --abele-merge-all-reduces | FileCheck %s
 
 !f = tensor<4xf32>
 !i = tensor<i32>
@@ -40,27 +40,36 @@ abele.graph @apart(%x: !f, %big: !large) {
   abele.return
 }
 
-// CHECK-LABEL: @in_a_branch
-// CHECK-COUNT-2: abele.collective all_reduce sum(%arg0) over
-abele.graph @in_a_branch(%x: !f) {
+}
+
+// -----
+
+!f = tensor<4xf32>
+
+module attributes {abele.functional} {
+
+abele.stream h2d @in : !f
+abele.stream h2d @flag : tensor<i1>
+
+abele.graph @reduces(%x: !f) {
   %0 = abele.collective all_reduce sum(%x) over [0, 0] : (!f) -> !f
-  %1 = abele.collective all_reduce sum(%x) over [0, 0] : (!f) -> !f
   abele.return
 }
 
-abele.graph @main() attributes {program = "main"} {
+// The one under the branch may have to meet either of the others.
+// CHECK-LABEL: @diverging
+// CHECK-COUNT-2: abele.collective all_reduce sum(%0) over
+abele.graph @diverging() attributes {program = "main"} {
   %x = abele.host_load @in : !f
-  %n = abele.constant 1 : !i
-  %big = abele.constant 1.0 : !large
-  %yes = abele.constant true : tensor<i1>
-  %0:3 = abele.call @independent(%x, %n) : (!f, !i) -> (!f, !f, !i)
-  abele.call @apart(%x, %big) : (!f, !large) -> ()
-  abele.if %yes : (tensor<i1>) -> () {
-    abele.call @in_a_branch(%x) : (!f) -> ()
+  %flag = abele.host_load @flag : tensor<i1>
+  abele.if %flag : (tensor<i1>) -> () {
+    abele.call @reduces(%x) : (!f) -> ()
     abele.yield
   } else {
     abele.yield
   }
+  %0 = abele.collective all_reduce sum(%x) over [0, 0] : (!f) -> !f
+  %1 = abele.collective all_reduce sum(%x) over [0, 0] : (!f) -> !f
   abele.return
 }
 
