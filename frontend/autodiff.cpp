@@ -48,6 +48,7 @@ class TableEditor final : public autodiff::Editor {
                        state_.tensors[tensor].meta_shape);
     }
     std::vector<Shape> meta_shapes;
+    meta_shapes.reserve(gradient.required.size());
     for (const unsigned input : gradient.required) {
       meta_shapes.push_back(state_.tensors[forward.inputs[input]].meta_shape);
     }

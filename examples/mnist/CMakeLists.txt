@@ -1,5 +1,3 @@
-find_package(CLI11 CONFIG REQUIRED)
-
 add_library(mnist_shared OBJECT dataset.cpp flags.cpp idx.cpp loops.cpp network.cpp)
 target_link_libraries(mnist_shared PUBLIC abele PRIVATE CLI11::CLI11 ZLIB::ZLIB)
 # CLI11 is all templates. Optimising it would take far longer than it ever runs, and the same goes

@@ -54,6 +54,10 @@ void bind_replica_grouping(py::module_& core) {
            "The grouping whose group k holds the k-th member of each of these groups.")
       .def("__eq__", &ReplicaGrouping::operator==, py::is_operator())
       .def("__hash__", &ReplicaGrouping::hash)
+      // It never changes, so it is its own copy.
+      .def("__copy__", [](const py::object& self) { return self; })
+      .def(
+          "__deepcopy__", [](const py::object& self, const py::object&) { return self; }, "memo"_a)
       .def("__repr__", &repr);
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/fail.h"
+
 namespace abele::detail {
 namespace {
 
@@ -29,12 +31,14 @@ void Weights::detach() {
 }
 
 void Weights::mark_stale(bool writes_variables) {
+  require_own_memory();
   // The Session's gate orders this before the next read.
   stale_.store(true, std::memory_order_relaxed);
   if (writes_variables) written_ = true;
 }
 
 void Weights::upload() {
+  require_own_memory();
   for (std::size_t i = 0; i < own_copies_.size(); ++i) {
     if (catalog_.data()[i].is_variable) send(i);
   }
@@ -43,6 +47,7 @@ void Weights::upload() {
 }
 
 void Weights::download(runtime::StopCheck& stop) {
+  require_own_memory();
   std::vector<runtime::ReplicaStores::Download> downloads;
   for (std::size_t i = 0; i < own_copies_.size(); ++i) {
     const Catalog::Data& data = catalog_.data()[i];
@@ -61,6 +66,7 @@ void Weights::download(runtime::StopCheck& stop) {
 }
 
 HostView Weights::read(std::size_t position) {
+  require_own_memory();
   const Catalog::Data& data = catalog_.data()[position];
   // Before the first download, the groups' values are spread over their replicas' rows.
   const HostView copy = data.has_more_rows_when_read() ? own_copy(position) : host_copy(position);
@@ -68,6 +74,7 @@ HostView Weights::read(std::size_t position) {
 }
 
 void Weights::write(Writes writes) {
+  require_own_memory();
   for (auto& [position, array] : writes) {
     const Catalog::Data& data = catalog_.data()[position];
     if (data.is_writable_mapping()) {
@@ -79,6 +86,16 @@ void Weights::write(Writes writes) {
   }
   if (stores_ && !writes.empty()) ++uploads_;
   for (const auto& write : writes) flush(write.first);
+}
+
+void Weights::require_own_memory() const {
+  if (!catalog_.remote_dir() || fork_generation_ == runtime::fork_generation() ||
+      std::ranges::none_of(catalog_.signature().variables, &runtime::Signature::Variable::remote)) {
+    return;
+  }
+  fail<RuntimeError>(
+      "this process was forked after the Session was made, and shares the files of its remote "
+      "memory with its parent; make a Session after the fork");
 }
 
 HostView Weights::host_copy(std::size_t position) const {

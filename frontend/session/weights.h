@@ -11,6 +11,7 @@
 #include "abele/host_array.h"
 #include "frontend/session/catalog.h"
 #include "runtime/device.h"
+#include "runtime/fork.h"
 #include "runtime/replicas/replica_stores.h"
 
 namespace abele::detail {
@@ -49,6 +50,8 @@ class Weights {
   std::int64_t downloads() const { return downloads_; }
 
  private:
+  /// Throws RuntimeError in the child of a fork, if it shares files with its parent.
+  void require_own_memory() const;
   HostView host_copy(std::size_t position) const;
   MutableHostView own_copy(std::size_t position);
   void flush(std::size_t position) const;
@@ -61,6 +64,7 @@ class Weights {
   /// model.
   std::vector<std::optional<HostArray>> own_copies_;
   std::unique_ptr<runtime::ReplicaStores> stores_;
+  std::uint64_t fork_generation_ = runtime::fork_generation();
   std::atomic<bool> stale_ = false;
   bool written_ = false;
   std::int64_t uploads_ = 0;

@@ -16,8 +16,8 @@ using Units = llvm::BitVector;
 
 /// What a stretch of code does with the units.
 struct Flow {
-  /// Those that it may call at all.
-  Units called;
+  /// Those that it may call or load.
+  Units touched;
   /// Those that it may call before it loads them.
   Units needed;
   /// Those that it is sure to load.
@@ -26,7 +26,7 @@ struct Flow {
   Units live_before(Units live_after) const { return live_after.reset(loaded) |= needed; }
 
   void prepend(const Flow& earlier) {
-    called |= earlier.called;
+    touched |= earlier.touched;
     needed = earlier.live_before(needed);
     loaded |= earlier.loaded;
   }
@@ -95,7 +95,8 @@ class CodePlanner {
 
   Flow flow_of(mlir::Operation* op) const {
     if (auto load = mlir::dyn_cast<ir::CodeLoadOp>(op)) {
-      return {.loaded = only(unit_of(symbols_.lookup(load.getGraph())))};
+      const Units unit = only(unit_of(symbols_.lookup(load.getGraph())));
+      return {.touched = unit, .loaded = unit};
     }
     if (const mlir::StringAttr name = ir::callee_of(op)) {
       mlir::Operation* callee = symbols_.lookup(name);
@@ -107,14 +108,18 @@ class CodePlanner {
     Flow flow;
     for (mlir::Region& region : control_regions(op)) {
       const Flow inner = flow_of(region.front());
-      flow.prepend({inner.called, inner.needed});
+      flow.prepend({inner.touched, inner.needed});
     }
     return flow;
   }
 
   void release_in(mlir::Block& block, Units live) {
-    for (mlir::Operation& op : llvm::reverse(block)) {
+    for (mlir::Operation& op : llvm::make_early_inc_range(llvm::reverse(block))) {
       const Flow flow = flow_of(&op);
+      if (mlir::isa<ir::CodeLoadOp>(op) && !live.anyCommon(flow.loaded)) {
+        op.erase();
+        continue;
+      }
       if (const mlir::StringAttr callee = ir::callee_of(&op)) {
         live_on_return_[symbols_.lookup(callee)] |= live;
       }
@@ -123,7 +128,7 @@ class CodePlanner {
       }
       mlir::OpBuilder b(op.getContext());
       b.setInsertionPointAfter(&op);
-      Units dead = flow.called;
+      Units dead = flow.touched;
       for (const unsigned unit : dead.reset(live).set_bits()) {
         ir::CodeReleaseOp::create(b, op.getLoc(), owners_[unit].getSymName());
       }

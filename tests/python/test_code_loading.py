@@ -87,6 +87,12 @@ def through_a_loaded_caller(graphs, load, x):
     return x
 
 
+def loaded_in_vain(graphs, load, x):
+    x = in_turn(graphs[:1], load, x)
+    load(graphs[0])
+    return in_turn(graphs[1:2], load, x)
+
+
 def never_called(graphs, load, x):
     load(graphs[0])
     return x + 1.0
@@ -108,6 +114,7 @@ def one_unit():
         (loaded_by_another_graph, 4, 1),
         (in_branches, 3, 1),
         (through_a_loaded_caller, 4, 1),
+        (loaded_in_vain, 2, 1),
         (never_called, 1, 0),
     ],
 )

@@ -1,6 +1,7 @@
 """Remote memory at run time: it lies outside the arena, and may lie in a file."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -131,3 +132,22 @@ def test_a_buffer_of_shards_takes_no_shard_of_another_shape(op):
         buffer = abele.replica_sharded_buffer((4,), abele.float32)
         with pytest.raises(ValueError, match="meta_shape"):
             op(buffer, 0, abele.replica_sharded_variable(np.zeros((1, 3)))[1])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_cannot_change_its_parents_files(ir, tmp_path):
+    ir.options.remote_dir = str(tmp_path)
+    buffer = abele.remote_buffer((), abele.int32)
+    runs = abele.remote_variable(0, buffer)
+    ops.remote_store(buffer, 0, ops.remote_load(buffer, 0) + 1)
+    session = abele.Session(ir, threads=1)
+    child = os.fork()
+    if child == 0:
+        try:
+            session.run()
+        except RuntimeError as error:
+            os._exit(0 if "forked" in str(error) else 1)
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+    assert session.get_tensor_data(runs) == 0

@@ -1,5 +1,6 @@
 """The number of replicas, their groupings, and variables that differ between groups."""
 
+import copy
 import os
 import subprocess
 import sys
@@ -279,3 +280,9 @@ def test_a_replicas_rank_is_hidden_and_outlives_a_discarded_graph(ir, device):
     outputs = abele.Session(ir, device).run()
     assert outputs[first].tolist() == [10, 10, 11, 11, 12, 12, 13, 13]
     assert outputs[second].tolist() == [20, 20, 21, 21, 22, 22, 23, 23]
+
+
+def test_a_grouping_may_be_part_of_what_is_copied():
+    settings = {"group": abele.Ir(replication=4).replica_grouping(stride=2)}
+    assert copy.deepcopy(settings) == settings
+    assert copy.copy(settings["group"]).assignment == [0, 1, 0, 1]
