@@ -62,7 +62,8 @@ def build(workload: Workload, replicas: int = 1, threads: int | None = None) -> 
         forward = ops.call_with_info(graph, *weights, *batch)
         grads = ops.call(gradient.graph, 1.0, inputs_dict=gradient.inputs_dict(forward))
         for weight, grad in zip(weights, grads, strict=True):
-            _update(weight, collectives.replicated_all_reduce(grad, "mean"), workload.optimizer)
+            mean = collectives.replicated_all_reduce(grad, "mean") if replicas > 1 else grad
+            _update(weight, mean, workload.optimizer)
         ops.host_store(losses, forward.parent_output(0))
     session = abele.Session(ir, threads=threads)
 
