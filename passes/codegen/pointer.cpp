@@ -3,6 +3,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "passes/codegen/conversion.h"
 
 namespace abele::passes::codegen {
 
@@ -15,9 +16,16 @@ mlir::Type Pointer::stored_type() const {
 
 Pointer Pointer::operator+(Index elements) const {
   if (elements.known() == 0) return *this;
-  const mlir::Value moved = b_->make<llvm_ir::GEPOp>(address_.getType(), stored_type(), address_,
-                                                     mlir::ValueRange(elements.value(*b_)));
-  return {*b_, moved, element_};
+  Pointer moved = *this;
+  moved.address_ = b_->make<llvm_ir::GEPOp>(address_.getType(), stored_type(), address_,
+                                            mlir::ValueRange(elements.value(*b_)));
+  return moved;
+}
+
+Pointer Pointer::read_as(mlir::Type element) const {
+  Pointer converting = *this;
+  converting.loaded_ = element;
+  return converting;
 }
 
 mlir::Value Pointer::load(int64_t lanes, int64_t stride) const {
@@ -42,9 +50,11 @@ mlir::Value Pointer::load(int64_t lanes, int64_t stride) const {
     vector = b_->make<mlir::vector::FromElementsOp>(type, elements);
   }
 
-  if (!ir::is_bool(element_)) return vector;
-  return b_->make<arith::CmpIOp>(arith::CmpIPredicate::ne, vector,
-                                 b_->splat(b_->getI8IntegerAttr(0), lanes));
+  if (ir::is_bool(element_)) {
+    vector = b_->make<arith::CmpIOp>(arith::CmpIPredicate::ne, vector,
+                                     b_->splat(b_->getI8IntegerAttr(0), lanes));
+  }
+  return emit_convert(Lanes(*b_, vector), element_, loaded_).value();
 }
 
 void Pointer::store(mlir::Value vector, int64_t stride) const {

@@ -14,9 +14,12 @@ class Pointer {
  public:
   /// `element` is a tensor's element type.
   Pointer(ArithBuilder& builder, mlir::Value address, mlir::Type element)
-      : b_(&builder), address_(address), element_(element) {}
+      : b_(&builder), address_(address), element_(element), loaded_(element) {}
 
   Pointer operator+(Index elements) const;
+
+  /// The same address, from which loads convert to `element`. It is not for storing.
+  Pointer read_as(mlir::Type element) const;
 
   /// A vector of `lanes` elements that lie `stride` apart.
   mlir::Value load(int64_t lanes, int64_t stride = 1) const;
@@ -34,6 +37,7 @@ class Pointer {
   ArithBuilder* b_;
   mlir::Value address_;
   mlir::Type element_;
+  mlir::Type loaded_;
 };
 
 inline int64_t lanes_of(mlir::Value vector) {

@@ -11,6 +11,7 @@ target_sources(abele_passes PRIVATE
   map_emitter.cpp
   object_code.cpp
   packing.cpp
+  prepare_matmuls.cpp
   row_emitter.cpp
   sort_emitter.cpp
   target.cpp

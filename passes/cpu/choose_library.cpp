@@ -12,8 +12,11 @@ constexpr int64_t kMinLibrarySide = 2048;
 /// oneDNN runs at half speed with a transposed lhs, the form of every weight gradient.
 bool suits_library(ir::DotOp dot) {
   const ir::DotSizes sizes = dot.getSizes();
-  return ir::element_of(dot).isF32() && !dot.getTransposeLhs() &&
-         std::min({sizes.m, sizes.n, sizes.k}) >= kMinLibrarySide;
+  const auto is_narrow = [](mlir::Value operand) {
+    return widens_on_read(operand.getDefiningOp());
+  };
+  return ir::element_of(dot).isF32() && llvm::none_of(dot->getOperands(), is_narrow) &&
+         !dot.getTransposeLhs() && std::min({sizes.m, sizes.n, sizes.k}) >= kMinLibrarySide;
 }
 
 struct ChooseLibraryPass

@@ -50,7 +50,11 @@ class ContractionEmitter {
         sums_(kernel.allocate_scratch(
             element_, (sliced_ ? tiling_.rows.largest_block() : tiling_.rows.tile) * sums_stride_)),
         packed_lhs_(allocate_panels(tiling_.pack_lhs, tiling_.rows)),
-        packed_rhs_(allocate_panels(tiling_.pack_rhs, tiling_.columns)) {}
+        packed_rhs_(allocate_panels(tiling_.pack_rhs, tiling_.columns)) {
+    if (!packed_lhs_ && widens_on_read(dot_.getLhs().getDefiningOp())) {
+      widened_rows_ = kernel.allocate_scratch(element_, tiling_.rows.tile * tiling_.slice);
+    }
+  }
 
   void emit() {
     const int64_t row_blocks = tiling_.rows.blocks;
@@ -63,8 +67,8 @@ class ContractionEmitter {
       const Index row_block = task % row_blocks;
       const Index batch = sizes_.batch == 1 ? Index(0) : task / (row_blocks * column_blocks);
       const Block block{
-          .lhs = kernel_.input(root_of(dot_.getLhs())) + batch * (sizes_.m * sizes_.k),
-          .rhs = kernel_.input(root_of(dot_.getRhs())) + batch * (sizes_.k * sizes_.n),
+          .lhs = operand(dot_.getLhs()) + batch * (sizes_.m * sizes_.k),
+          .rhs = operand(dot_.getRhs()) + batch * (sizes_.k * sizes_.n),
           .rows_before = batch * sizes_.m,
           .rows = block_of(tiling_.rows, row_block),
           .columns = block_of(tiling_.columns, task / row_blocks % column_blocks),
@@ -87,6 +91,10 @@ class ContractionEmitter {
     /// Tasks just run by this thread that have left the packed rhs ready for this one.
     Index predecessors;
   };
+
+  Pointer operand(mlir::Value value) const {
+    return kernel_.input(root_of(value)).read_as(element_);
+  }
 
   std::optional<Panels> allocate_panels(bool wanted, const Side& side) {
     if (!wanted) return std::nullopt;
@@ -132,7 +140,15 @@ class ContractionEmitter {
   Feed lhs_feed(const Block& block, const Span& slice, Index row, Index top) {
     if (packed_lhs_) return {packed_lhs_->at(row - block.rows.begin), tiling_.rows.tile, 1};
     if (dot_.getTransposeLhs()) return {block.lhs + slice.begin * sizes_.m + top, sizes_.m, 1};
-    return {block.lhs + top * sizes_.k + slice.begin, 1, sizes_.k};
+    if (!widened_rows_) return {block.lhs + top * sizes_.k + slice.begin, 1, sizes_.k};
+    // A tile reads these one element at a time, which would waste the conversion's lanes.
+    codegen::for_each(b_, 0, tiling_.rows.tile, 1, [&](Index i) {
+      codegen::for_each_vector(b_, slice, kernel_.lanes(), [&](Index step, int64_t lanes) {
+        (*widened_rows_ + i * tiling_.slice + (step - slice.begin))
+            .store((block.lhs + (top + i) * sizes_.k + step).load(lanes));
+      });
+    });
+    return {*widened_rows_, 1, tiling_.slice};
   }
 
   Feed rhs_feed(const Block& block, const Span& slice, Index column) const {
@@ -236,6 +252,8 @@ class ContractionEmitter {
   Pointer sums_;
   std::optional<Panels> packed_lhs_;
   std::optional<Panels> packed_rhs_;
+  /// One tile's part of a narrow lhs that is not packed.
+  std::optional<Pointer> widened_rows_;
 };
 
 }  // namespace

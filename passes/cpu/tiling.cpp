@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "passes/cpu/kernel.h"
+#include "passes/fusion/source.h"
 
 namespace abele::passes::cpu {
 namespace {
@@ -26,6 +27,13 @@ constexpr int64_t kShortBlockRows = 64;
 /// With several, each block packs again, which only many rows repay.
 constexpr int64_t kMaxBlockRows = 256;
 constexpr int64_t kWantedTasks = 8;
+
+/// A rhs of this size comes from memory, and is worth reading in the order in which it lies there.
+constexpr int64_t kMinStreamedBytes = 2 << 20;
+/// As many rows as the hardware's prefetcher follows at once.
+constexpr int64_t kStreamedSlice = 16;
+/// The sums of a streamed block stay in the first-level cache, or else in the second.
+constexpr int64_t kStreamedBlockSums = 16 << 10;
 
 int64_t pieces(int64_t extent, int64_t size) { return llvm::divideCeilSigned(extent, size); }
 
@@ -87,7 +95,19 @@ Tiling choose_tiling(ir::DotOp dot, const Target& target) {
   // Vectors run along the rhs's rows, so a transposed one must be packed. Otherwise packing pays
   // when the rows are far apart and many tiles read them.
   tiling.pack_rhs = dot.getTransposeRhs() || (m > 4 * rows && n > 2 * tiling.columns.tile);
-  tiling.pack_lhs = dot.getTransposeLhs() && m > 4 * rows && k > 2 * lanes;
+  const auto is_narrow = [](mlir::Value operand) {
+    return widens_on_read(operand.getDefiningOp());
+  };
+  tiling.pack_rhs |= is_narrow(dot.getRhs()) && m > 2 * rows;
+  tiling.pack_lhs =
+      dot.getTransposeLhs() && (is_narrow(dot.getLhs()) || (m > 4 * rows && k > 2 * lanes));
+
+  // With few rows, the time goes into fetching the rhs. So blocks are wide and slices are thin.
+  if (!tiling.pack_rhs && n > kMaxBlockColumns && k > kStreamedSlice &&
+      ir::bytes_of(root_of(dot.getRhs())) / batch >= kMinStreamedBytes) {
+    tiling.slice = kStreamedSlice;
+    tiling.columns.blocks = pieces(n, std::max(kMaxBlockColumns, kStreamedBlockSums / m));
+  }
 
   const int64_t threads = threads_worth(multiply_adds(sizes, lanes));
   tiling.rows.blocks = pieces(m, kShortBlockRows);

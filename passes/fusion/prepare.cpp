@@ -69,6 +69,8 @@ class Materialiser {
   /// A reshape of a buffer is that buffer.
   void make_buffer(mlir::OpOperand& operand) {
     mlir::Value value = operand.get();
+    if (widens_on_read(value.getDefiningOp()))
+      return make_buffer(value.getDefiningOp()->getOpOperand(0));
     while (auto reshape = value.getDefiningOp<ir::ReshapeOp>()) value = reshape.getInput();
     mlir::Operation* producer = value.getDefiningOp();
     if (producer != nullptr && is_free(producer) && ir::count_of(value) != 0) {

@@ -4,6 +4,7 @@ namespace abele::passes {
 
 bool is_computation(mlir::Operation* op) {
   if (auto dot = mlir::dyn_cast<ir::DotOp>(op)) return !dot->hasAttr(kLibraryAttr);
+  if (widens_on_read(op)) return false;
   return mlir::isa<ir::ElementwiseOpInterface, ir::ReduceOp, ir::PartialReduceOp, ir::GatherOp,
                    ir::InsertOp, ir::ScatterOp, ir::CumulateOp, ir::ArgsortOp>(op);
 }
@@ -15,10 +16,11 @@ bool is_read_as_buffer(mlir::OpOperand& use) {
 }
 
 bool is_free(mlir::Operation* op) {
-  return mlir::isa<ir::RearrangeOpInterface, ir::ConstantOp, ir::IotaOp>(op);
+  return mlir::isa<ir::RearrangeOpInterface, ir::ConstantOp, ir::IotaOp>(op) || widens_on_read(op);
 }
 
 mlir::Value root_of(mlir::Value value) {
+  if (widens_on_read(value.getDefiningOp())) value = value.getDefiningOp()->getOperand(0);
   while (auto op = value.getDefiningOp<ir::RearrangeOpInterface>()) value = op->getOperand(0);
   return value;
 }

@@ -9,6 +9,13 @@ namespace abele::passes {
 /// Marks a dot that is left to a library, and so stays outside every kernel.
 inline constexpr llvm::StringLiteral kLibraryAttr = "abele.library";
 
+/// Marks a conversion whose only user is a dot, which does it as it reads the narrow floats.
+inline constexpr llvm::StringLiteral kWidensOnReadAttr = "abele.widens_on_read";
+
+inline bool widens_on_read(mlir::Operation* op) {
+  return mlir::isa_and_present<ir::ConvertOp>(op) && op->hasAttr(kWidensOnReadAttr);
+}
+
 /// Whether `op` does work that a kernel must be made for.
 bool is_computation(mlir::Operation* op);
 
@@ -23,7 +30,7 @@ inline bool has_destination(mlir::Operation* op) {
   return mlir::isa_and_present<ir::InsertOp, ir::ScatterOp>(op);
 }
 
-/// What `value` is a rearrangement of.
+/// What `value` is a rearrangement of, or is widened from as it is read.
 mlir::Value root_of(mlir::Value value);
 
 /// Where the elements of an operand really come from.

@@ -111,3 +111,57 @@ def test_a_product_does_not_overwrite_its_own_operand():
         return w
 
     np.testing.assert_array_equal(Compiled(square).run()[0], start + start @ start)
+
+
+NARROW = [abele.bfloat16, abele.float16, abele.float8_e4m3fn]
+
+
+@pytest.mark.parametrize("dtype", NARROW, ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize(("m", "n", "k"), [(1, 70, 133), (67, 1, 140), (5, 33, 770), (59, 301, 37)])
+def test_products_of_narrow_operands_are_exact(m, n, k, dtype):
+    def products(*narrow):
+        if dtype.name.startswith("float8"):
+            zero = abele.constant(0)
+            return [
+                ops.matmul_pow2scaled(lhs, rhs, zero)
+                for lhs in (narrow[0], swap(narrow[1]))
+                for rhs in (narrow[2], swap(narrow[3]))
+            ]
+        return every_transposition(*(ops.cast(x, abele.float32) for x in narrow))
+
+    a, b = whole_numbers(2, m, k), whole_numbers(2, k, n, seed=1)
+    compiled = Compiled(
+        products, *(x.astype(dtype.as_numpy()) for x in (a, swapped(a), b, swapped(b)))
+    )
+    for result in compiled.run():
+        np.testing.assert_array_equal(result, a @ b)
+
+
+@pytest.mark.parametrize("dtype", [abele.float32, *NARROW[:2]], ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize("rows", [1, 3, 40])
+@pytest.mark.parametrize(
+    "form", [lambda x, w: x @ w, lambda x, w: x @ w.T, lambda x, w: (w @ x.T).T]
+)
+def test_large_weights_are_never_copied_even_in_a_loop(dtype, rows, form):
+    def twice(x, w):
+        def step(x, w):
+            return ops.sign(form(x, ops.cast(w, abele.float32)))
+
+        return ops.repeat(x.ir.create_graph(step, x, w), 2, x, w)
+
+    x, w = whole_numbers(rows, 1501), whole_numbers(1501, 1501)
+    compiled = Compiled(twice, x, w.astype(dtype.as_numpy()), threads=2)
+    np.testing.assert_array_equal(compiled.run()[0], np.sign(form(np.sign(form(x, w)), w)))
+    assert compiled.stats["arena_bytes"] < w.nbytes / 4
+
+
+@pytest.mark.parametrize("rows", [1, 40])
+def test_float8_weights_are_never_copied(rows):
+    x, w = whole_numbers(rows, 1000), whole_numbers(1000, 2001)
+    compiled = Compiled(
+        lambda x, w: ops.matmul_pow2scaled(x, w, abele.constant(-1)),
+        *(array.astype(abele.float8_e4m3fn.as_numpy()) for array in (x, w)),
+        threads=2,
+    )
+    np.testing.assert_array_equal(compiled.run()[0], x @ w / 2)
+    assert compiled.stats["arena_bytes"] < w.nbytes / 4

@@ -1,0 +1,92 @@
+// Gives each matmul the form in which it reads its operands best.
+
+#include "ir/builder.h"
+#include "passes/fusion/source.h"
+#include "passes/graph/dataflow.h"
+#include "passes/passes.h"
+
+namespace abele::passes {
+namespace {
+
+/// A shorter row would spend more time folding its lanes than filling them.
+constexpr int64_t kMinSummedRow = 128;
+
+bool widens_exactly(ir::ConvertOp convert) {
+  const mlir::Type from = ir::element_of(convert.getInput());
+  const mlir::Type to = ir::element_of(convert);
+  return ir::is_narrow_float(from) && ir::is_float(to) && ir::bytes_of(to) > ir::bytes_of(from);
+}
+
+/// If `value` is a float32 copy of narrow floats, makes a conversion of those for one reader alone,
+/// who can then widen them in registers.
+mlir::Value widen_anew(ir::Builder& b, mlir::Value value) {
+  if (!ir::element_of(value).isF32()) return nullptr;
+  mlir::Value source = value;
+  while (mlir::Operation* op = source.getDefiningOp()) {
+    auto convert = mlir::dyn_cast<ir::ConvertOp>(op);
+    if (convert ? !widens_exactly(convert) : !mlir::isa<ir::ReshapeOp>(op)) break;
+    source = op->getOperand(0);
+  }
+  if (!ir::is_narrow_float(ir::element_of(source))) return nullptr;
+  return b.convert(b.reshape(source, ir::shape_of(value)), b.getF32Type());
+}
+
+/// A matrix times a vector uses each element once. If the matrix's rows run along the inner axis,
+/// it is best summed where it lies, since tiles would have to transpose it or waste their lanes.
+bool suits_row_sums(ir::DotOp dot) {
+  const ir::DotSizes sizes = dot.getSizes();
+  const bool rhs_has_such_rows = sizes.m == 1 && (dot.getTransposeRhs() || sizes.n == 1);
+  const bool lhs_has_such_rows = sizes.n == 1 && !dot.getTransposeLhs();
+  return ir::is_float(ir::element_of(dot)) && sizes.k >= kMinSummedRow &&
+         (rhs_has_such_rows || lhs_has_such_rows);
+}
+
+void replace_with_row_sums(ir::Builder& b, ir::DotOp dot) {
+  const auto [batch, m, n, k] = dot.getSizes();
+  const auto as_rows = [&](mlir::Value operand, int64_t rows) {
+    const llvm::SmallVector<int64_t> shape{batch, m * n, k};
+    return rows == m * n ? b.reshape(operand, shape)
+                         : b.spread(b.reshape(operand, {batch, k}), shape, 1);
+  };
+  const ir::Term lhs = as_rows(dot.getLhs(), m);
+  const ir::Term sums = b.reduce(ir::Reduction::sum, lhs * as_rows(dot.getRhs(), n), 2);
+  dot.replaceAllUsesWith(mlir::Value(b.reshape(sums, ir::shape_of(dot))));
+  dot.erase();
+}
+
+void prepare(ir::DotOp dot) {
+  ir::Builder b(dot.getLoc(), dot);
+  const bool becomes_row_sums = suits_row_sums(dot);
+  for (mlir::OpOperand& operand : dot->getOpOperands()) {
+    const mlir::Value widened = widen_anew(b, operand.get());
+    if (!widened) continue;
+    operand.set(widened);
+    if (!becomes_row_sums) widened.getDefiningOp()->setAttr(kWidensOnReadAttr, b.getUnitAttr());
+  }
+  if (becomes_row_sums) replace_with_row_sums(b, dot);
+}
+
+struct PrepareMatmulsPass
+    : mlir::PassWrapper<PrepareMatmulsPass, mlir::OperationPass<mlir::ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PrepareMatmulsPass)
+
+  llvm::StringRef getArgument() const override { return "abele-prepare-matmuls"; }
+  llvm::StringRef getDescription() const override {
+    return "Let matmuls read narrow floats, and sum a matrix times a vector by rows";
+  }
+
+  void runOnOperation() override {
+    for (auto graph : getOperation().getOps<ir::GraphOp>()) {
+      graph.walk(prepare);
+      erase_dead_ops(graph.getBlock());
+    }
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<mlir::Pass> create_prepare_matmuls_pass() {
+  return std::make_unique<PrepareMatmulsPass>();
+}
+
+}  // namespace abele::passes
