@@ -1,4 +1,4 @@
-add_library(abele_passes STATIC compile.cpp pipeline.cpp serialise.cpp)
+add_library(abele_passes STATIC compile.cpp pipeline.cpp serialise.cpp work.cpp)
 abele_use_mlir(abele_passes)
 target_link_libraries(abele_passes PRIVATE abele_ir abele_format)
 # For the numbers in abele/dtype.h. The compiler links nothing else of the runtime.

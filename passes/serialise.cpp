@@ -3,10 +3,12 @@
 #include "abele/dtype.h"
 #include "ir/purpose.h"
 #include "llvm/ADT/BitVector.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/JSON.h"
 #include "passes/graph/dataflow.h"
 #include "passes/memory/plan.h"
+#include "passes/work.h"
 #include "runtime/format/executable.pb.h"
 
 namespace abele::passes {
@@ -38,11 +40,12 @@ DType dtype_of_element(mlir::Type element) {
   }
 }
 
-/// A path may hold any bytes, but Protobuf refuses to read a string that is not UTF-8.
-std::string location_of(mlir::Operation* op) {
-  const std::string text = ir::describe(op->getLoc());
-  return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
+/// A path or a name may hold any bytes, but a Python string or a trace may not.
+std::string as_utf8(llvm::StringRef text) {
+  return llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text);
 }
+
+std::string location_of(mlir::Operation* op) { return as_utf8(ir::describe(op->getLoc())); }
 
 void write_type(mlir::Type type, format::TensorType& out) {
   auto tensor = mlir::cast<ir::TensorType>(type);
@@ -67,6 +70,44 @@ void write_buffer(mlir::Value value, format::Buffer& out) {
 void write_buffers(mlir::Operation* op, google::protobuf::RepeatedPtrField<format::Buffer>& out) {
   for (const mlir::Value operand : op->getOperands()) write_buffer(operand, *out.Add());
   for (const mlir::Value result : op->getResults()) write_buffer(result, *out.Add());
+}
+
+format::Work& write_work(mlir::Operation* op, llvm::StringRef kind, const llvm::Twine& name,
+                         format::Command& command) {
+  format::Work& out = *command.mutable_work();
+  out.set_name(as_utf8(name.str()));
+  out.set_kind(kind.str());
+  out.set_flops(flops_of(op));
+  out.set_bytes(traffic_of(op));
+  for (const mlir::Type input : op->getOperandTypes()) write_type(input, *out.add_inputs());
+  for (const mlir::Type result : op->getResultTypes()) write_type(result, *out.add_results());
+  return out;
+}
+
+void write_fused(ir::FusionOp fusion, format::Work& out) {
+  llvm::SmallDenseMap<mlir::Attribute, format::Work::Fused*, 8> lines;
+  for (mlir::Operation& op : fusion.getBody()->without_terminator()) {
+    // Equal constants are merged, so their lines would mislead.
+    if (mlir::isa<ir::ConstantOp>(op)) continue;
+    format::Work::Fused*& line = lines[op.getLoc()->findInstanceOf<mlir::FileLineColLoc>()];
+    if (line == nullptr) {
+      line = out.add_fused();
+      line->set_location(location_of(&op));
+    } else {
+      *line->mutable_ops() += ' ';
+    }
+    *line->mutable_ops() += op.getName().stripDialect();
+  }
+  if (const mlir::ArrayAttr refusals = fusion.getRefusalsAttr()) {
+    for (const llvm::StringRef refusal : refusals.getAsValueRange<mlir::StringAttr>()) {
+      out.add_refusals(as_utf8(refusal));
+    }
+  }
+}
+
+/// Such as "8x4x16".
+std::string sizes_in_name(llvm::ArrayRef<int64_t> sizes) {
+  return llvm::join(llvm::map_range(sizes, [](int64_t size) { return std::to_string(size); }), "x");
 }
 
 /// Only the resident unit can be empty, and is then left out.
@@ -153,6 +194,8 @@ class Serialiser {
     format::Launch& out = *command.mutable_launch();
     out.set_kernel(launch.kernel);
     write_buffers(fusion, *out.mutable_buffers());
+    write_fused(fusion, write_work(fusion, stringifyKernelKind(fusion.getKind()),
+                                   code_.kernels[launch.kernel].symbol, command));
     out.set_tasks(launch.tasks);
     out.set_max_threads(launch.max_threads);
     for (auto op : fusion.getBody()->getOps<ir::CheckIndexOp>()) {
@@ -177,6 +220,10 @@ class Serialiser {
     out.set_k(sizes.k);
     out.set_transpose_lhs(dot.getTransposeLhs());
     out.set_transpose_rhs(dot.getTransposeRhs());
+    write_work(dot, "library",
+               "matmul_" + sizes_in_name({sizes.batch, sizes.m, sizes.n, sizes.k}) +
+                   (dot.getTransposeLhs() ? "_t" : "_n") + (dot.getTransposeRhs() ? "t" : "n"),
+               command);
   }
 
   static void write_command(ir::ConvolutionOp op, format::Command& command) {
@@ -193,6 +240,12 @@ class Serialiser {
     assign(out.mutable_dilations(), op.getDilations());
     assign(out.mutable_pad_low(), op.getPadLow());
     out.set_groups(op.getGroupsAttr().getInt());
+    write_work(op, "library",
+               "convolution_" +
+                   llvm::StringRef(format::Convolution::Result_Name(out.result())).lower() + "_" +
+                   sizes_in_name(ir::shape_of(op.getX())) + "_" +
+                   sizes_in_name(ir::shape_of(op.getW())),
+               command);
   }
 
   static void write_command(ir::PrintOp print, format::Command& command) {
@@ -208,6 +261,7 @@ class Serialiser {
     write_buffer(copy.getInput(), *out.mutable_source());
     write_buffer(copy, *out.mutable_destination());
     out.set_bytes(ir::bytes_of(copy.getResult()));
+    write_work(copy, "copy", "copy", command);
   }
 
   void write_command(ir::HostLoadOp load, format::Command& command) {
@@ -220,6 +274,7 @@ class Serialiser {
     format::Send& out = *command.mutable_send();
     out.set_stream(number_of(store.getStreamAttr()));
     write_buffer(store.getValue(), *out.mutable_source());
+    write_work(store, "copy", "host_store " + store.getStream(), command);
   }
 
   template <typename Op>
@@ -229,6 +284,7 @@ class Serialiser {
     write_buffer(op.getOffset(), *out.mutable_offset());
     out.set_offset_is_unsigned(ir::is_unsigned(ir::element_of(op.getOffset())));
     write_buffer(buffer, *out.mutable_buffer());
+    write_work(op, "remote", op->getName().stripDialect() + " " + op.getVariable(), command);
     return out;
   }
 
@@ -255,6 +311,7 @@ class Serialiser {
     if (const auto routes = op.getRoutes()) assign(out.mutable_routes(), *routes);
     if (auto purpose = op->getAttrOfType<mlir::StringAttr>(ir::kPurposeAttr))
       out.set_purpose(purpose.str());
+    write_work(op, "collective", stringifyEnum(op.getKind()), command);
   }
 
   uint32_t unit_owned_by(llvm::StringRef graph) const {

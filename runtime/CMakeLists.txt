@@ -22,11 +22,15 @@ add_library(abele_runtime SHARED
   dtype.cpp
   executable.cpp
   executor.cpp
+  explain.cpp
   file_memory.cpp
   fork.cpp
   host_array.cpp
   plugin_loader.cpp
   print.cpp
+  profile_table.cpp
+  profile_trace.cpp
+  profiler.cpp
   replicas/assembly.cpp
   replicas/attendance.cpp
   replicas/collective.cpp
@@ -48,7 +52,7 @@ add_library(abele_runtime SHARED
 target_include_directories(abele_runtime PUBLIC include)
 target_link_libraries(abele_runtime PRIVATE
   abele_internal abele_format absl::cleanup absl::function_ref absl::status absl::statusor
-  absl::strings Threads::Threads ${GOMP_LIBRARY} ${CMAKE_DL_LIBS})
+  absl::str_format absl::strings Threads::Threads ${GOMP_LIBRARY} ${CMAKE_DL_LIBS})
 abele_export_own_symbols(abele_runtime)
 # Abseil names some thirty libraries, of which a shipped program should need only a few.
 target_link_options(abele_runtime PRIVATE LINKER:--as-needed)

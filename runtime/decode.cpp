@@ -1,6 +1,8 @@
 #include "runtime/decode.h"
 
 #include <algorithm>
+#include <cmath>
+#include <iterator>
 #include <utility>
 
 #include "runtime/replicas/combine.h"
@@ -74,6 +76,17 @@ Signature decode_signature(const format::Executable& message) {
     signature.programs.push_back({program.name(), std::move(streams), program.writes_variables()});
   }
   return signature;
+}
+
+Work decode_work(const format::Command& command) {
+  const format::Work& message = command.work();
+  Work work{message.name(), message.kind(), command.location(), message.flops(), message.bytes()};
+  require(std::isfinite(work.flops + work.bytes), "the cost of '", work.name, "' is no number");
+  std::ranges::transform(message.inputs(), std::back_inserter(work.inputs), decode_type);
+  std::ranges::transform(message.results(), std::back_inserter(work.results), decode_type);
+  for (const auto& fused : message.fused()) work.fused.push_back({fused.ops(), fused.location()});
+  work.refusals.assign(message.refusals().begin(), message.refusals().end());
+  return work;
 }
 
 ConvolutionShape decode_shape(const format::Convolution& message) {

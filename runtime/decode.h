@@ -27,6 +27,7 @@ std::int64_t array_bytes(DType dtype, const Shape& shape);
 
 TensorType decode_type(const format::TensorType& message);
 Signature decode_signature(const format::Executable& message);
+Work decode_work(const format::Command& command);
 ConvolutionShape decode_shape(const format::Convolution& message);
 std::shared_ptr<const Grouping> decode_grouping(const format::Grouping& message,
                                                 std::int64_t replicas);

@@ -29,6 +29,7 @@ class FunctionDecoder {
       : executable_(executable), tables_(tables) {}
 
   Function decode(const format::Function& message) && {
+    function_.name = message.name();
     function_.frame_bytes = byte_count(message.frame_bytes(), "a frame");
     function_.parameter_count = message.parameter_count();
     function_.slot_count = function_.slots_with_callees = message.slot_count();
@@ -44,6 +45,10 @@ class FunctionDecoder {
     commands.reserve(messages.size());
     for (const format::Command& message : messages) {
       commands.push_back({decode(message), message.location()});
+      if (message.has_work()) {
+        commands.back().work = executable_.works.size();
+        executable_.works.push_back(decode_work(message));
+      }
     }
     return commands;
   }

@@ -153,6 +153,23 @@ struct Print {
   PrintStyle style;
 };
 
+struct Work {
+  struct Fused {
+    std::string ops;
+    std::string location;
+  };
+
+  std::string name;
+  std::string kind;
+  std::string location;
+  double flops;
+  double bytes;
+  std::vector<TensorType> inputs;
+  std::vector<TensorType> results;
+  std::vector<Fused> fused;
+  std::vector<std::string> refusals;
+};
+
 struct Command;
 
 struct Loop {
@@ -172,9 +189,12 @@ struct Command {
                Receive, Send, Print, Call, Loop, Branch>
       kind;
   std::string location;
+  /// A position in `Executable::works`.
+  std::optional<std::uint32_t> work;
 };
 
 struct Function {
+  std::string name;
   std::int64_t frame_bytes = 0;
   std::size_t parameter_count = 0;
   std::size_t slot_count = 0;
@@ -194,6 +214,8 @@ struct Executable {
   std::vector<std::uint32_t> entry_points;
   /// Distinct, so that a library prepares each once.
   std::vector<LibraryShape> library_shapes;
+  /// Apart from the commands, so that a step keeps them out of its cache.
+  std::vector<Work> works;
   std::int64_t scratch_bytes = 0;
   /// The most buffers that a launch or a collective takes.
   std::size_t widest_command = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,11 +18,20 @@ namespace abele::runtime {
 /// One pass through a program.
 class Executor::Run {
  public:
-  Run(Executor& executor, Transfers& transfers, const Replica& replica)
-      : executor_(executor), code_(executor.code_), transfers_(transfers), replica_(replica) {}
+  Run(Executor& executor, Transfers& transfers, const Replica& replica, Recorder* recorder)
+      : executor_(executor),
+        code_(executor.code_),
+        transfers_(transfers),
+        replica_(replica),
+        recorder_(recorder) {}
 
   void execute(const Function& entry) {
-    execute(entry.commands, {executor_.arena_.get(), executor_.slots_.data(), entry.slot_count});
+    const Frame frame{executor_.arena_.get(), executor_.slots_.data(), entry.slot_count};
+    if (recorder_ == nullptr) {
+      execute(entry.commands, frame);
+    } else {
+      timed(std::nullopt, [&] { execute(entry.commands, frame); });
+    }
     if (failed_check_ != nullptr) raise_fault();
   }
 
@@ -34,9 +44,26 @@ class Executor::Run {
 
   void execute(const std::vector<Command>& commands, const Frame& frame) {
     for (const Command& command : commands) {
-      location_ = command.location;
-      std::visit([&](const auto& kind) { execute(kind, frame); }, command.kind);
+      if (recorder_ == nullptr || !command.work) {
+        execute(command, frame);
+      } else {
+        timed(command.work, [&] { execute(command, frame); });
+      }
     }
+  }
+
+  void execute(const Command& command, const Frame& frame) {
+    location_ = command.location;
+    std::visit([&](const auto& kind) { execute(kind, frame); }, command.kind);
+  }
+
+  /// What ends in an error has taken its time too.
+  template <typename Action>
+  void timed(std::optional<std::uint32_t> work, const Action& action) {
+    const absl::Cleanup record = [&, start = Recorder::Clock::now()] {
+      recorder_->record(work, start);
+    };
+    action();
   }
 
   void execute(const Launch& launch, const Frame& frame) {
@@ -167,6 +194,7 @@ class Executor::Run {
   CodeLoader& code_;
   Transfers& transfers_;
   const Replica& replica_;
+  Recorder* recorder_;
   /// That of the command in progress.
   std::string_view location_;
   const IndexCheck* failed_check_ = nullptr;
@@ -189,7 +217,8 @@ Executor::Executor(CodeLoader& code, const VariableStore& variables)
   arena_ = code.device().allocate(arena_bytes_);
 }
 
-void Executor::run(std::size_t program, Transfers& transfers, const Replica& replica) {
+void Executor::run(std::size_t program, Transfers& transfers, const Replica& replica,
+                   Recorder* recorder) {
   const Executable& executable = code_.executable();
   const Function& entry = executable.functions[executable.entry_points[program]];
   queue_->require_ready_for(entry);
@@ -198,7 +227,7 @@ void Executor::run(std::size_t program, Transfers& transfers, const Replica& rep
       if (executable.code_units[unit].on_demand) units_[unit].reset();
     }
   };
-  Run(*this, transfers, replica).execute(entry);
+  Run(*this, transfers, replica, recorder).execute(entry);
 }
 
 }  // namespace abele::runtime

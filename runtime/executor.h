@@ -9,6 +9,7 @@
 #include "runtime/code_loader.h"
 #include "runtime/device.h"
 #include "runtime/executable.h"
+#include "runtime/profiler.h"
 #include "runtime/replicas/crew.h"
 #include "runtime/transfers.h"
 #include "runtime/variable_store.h"
@@ -22,8 +23,9 @@ class ABELE_API Executor {
   Executor(CodeLoader& code, const VariableStore& variables);
 
   /// Allocates only to print or to load code, and for the first time through a collective. A stray
-  /// index lets the program finish, and is then thrown.
-  void run(std::size_t program, Transfers& transfers, const Replica& replica);
+  /// index lets the program finish, and is then thrown. A `recorder` gets the times.
+  void run(std::size_t program, Transfers& transfers, const Replica& replica,
+           Recorder* recorder = nullptr);
 
   /// The arena and the scratch memory.
   std::int64_t bytes() const { return arena_bytes_ + queue_->bytes(); }

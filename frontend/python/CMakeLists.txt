@@ -28,6 +28,7 @@ Python_add_library(abele_python MODULE WITH_SOABI
   module.cpp
   nn_ops.cpp
   ops.cpp
+  profile.cpp
   remote_buffer.cpp
   replica_grouping.cpp
   session.cpp

@@ -13,6 +13,7 @@
 #include "frontend/python/binding.h"
 #include "frontend/python/gil.h"
 #include "frontend/python/memmap.h"
+#include "frontend/python/profile.h"
 
 // A running thread holds the Session's locks while it asks for the GIL to look for Ctrl-C. So every
 // call that may take them, however short, must release the GIL first.
@@ -234,6 +235,12 @@ py::dict stats(const ScopedSession& session) {
                   "uploads"_a = stats.uploads, "downloads"_a = stats.downloads);
 }
 
+std::unique_ptr<ProfileBlock> profile(const ScopedSession& session,
+                                      const std::optional<std::filesystem::path>& trace,
+                                      bool print_table, std::int64_t max_events) {
+  return std::make_unique<ProfileBlock>(session, ProfileOptions{trace, print_table, max_events});
+}
+
 template <typename Method, typename... Arguments>
 auto released(Method method, Arguments... arguments) {
   return [=](const ScopedSession& session) {
@@ -317,6 +324,7 @@ void bind_variables(SessionClass& session) {
 }  // namespace
 
 void bind_session(py::module_& core) {
+  bind_profile(core);
   declare<py::class_<BoundStep>>(core, "Step", "A program tied to arrays by `Session.bind`.")
       .def(
           "run",
@@ -336,8 +344,9 @@ void bind_session(py::module_& core) {
            "cache_dir"_a = py::none(), "target"_a = py::none(), "allow_tf32"_a = false,
            "weights_to_host_on_exit"_a = true, "collective_timeout"_a = py::none(),
            "Compiles `ir` as it is now, for the device 'cpu' or 'reference'.\n\n"
-           "`threads` defaults to ABELE_NUM_THREADS or the usable cores, `cache_dir` to\n"
-           "ABELE_CACHE_DIR, and `target`, a CPU level such as 'x86-64-v3', to this machine's.\n"
+           "`threads` defaults to ABELE_NUM_THREADS or the usable cores, and `target`, a CPU\n"
+           "level such as 'x86-64-v3', to this machine's. `cache_dir`, a folder for compiled\n"
+           "code or 'off', defaults to ABELE_CACHE_DIR or ~/.cache/abele/code.\n"
            "`collective_timeout`, the seconds that a replica waits for another, defaults to\n"
            "ABELE_COLLECTIVE_TIMEOUT or 600.")
       .def(
@@ -352,7 +361,14 @@ void bind_session(py::module_& core) {
       .def_property_readonly("ir", released(&Session::ir), "The Ir that it was made from.")
       .def_property_readonly("is_attached", released(&Session::is_attached),
                              "Whether it holds the device, and so can run.")
-      .def("stats", &stats, "Counts of kernels, memory and transfers.");
+      .def("stats", &stats, "Counts of kernels, memory and transfers.")
+      .def("profile", &profile, "trace"_a = py::none(), "print_table"_a = true,
+           "max_events"_a = ProfileOptions().max_events,
+           "A context manager that times each kernel of the runs inside it.\n\n"
+           "Leaving it prints the table, and saves a Chrome trace at the path `trace`, if any.\n"
+           "The trace keeps the first `max_events` events, and the table counts all.")
+      .def("explain", released(&Session::explain, kLater),
+           "Lists the kernels in order, with what each fused and why fusion stopped there.");
   bind_running(session);
   bind_variables(session);
 }

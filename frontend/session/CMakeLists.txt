@@ -2,6 +2,7 @@ target_sources(abele PRIVATE
   catalog.cpp
   compiled_engine.cpp
   gate.cpp
+  profile_scope.cpp
   reference_engine.cpp
   scale_checks.cpp
   session.cpp

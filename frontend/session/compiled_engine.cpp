@@ -12,9 +12,9 @@ class CompiledRunner final : public Runner {
   CompiledRunner(runtime::CodeLoader& code, const runtime::VariableStore& variables)
       : executor_(code, variables) {}
 
-  void run(std::size_t program, runtime::Transfers& transfers,
-           const runtime::Replica& replica) override {
-    executor_.run(program, transfers, replica);
+  void run(std::size_t program, runtime::Transfers& transfers, const runtime::Replica& replica,
+           runtime::Recorder* recorder) override {
+    executor_.run(program, transfers, replica, recorder);
   }
 
   std::int64_t bytes() const override { return executor_.bytes(); }
@@ -31,6 +31,7 @@ class CompiledEngine final : public Engine {
         compiled_kernels_(compilation.compiled_kernels) {}
 
   const runtime::Signature& signature() const override { return executable_.signature; }
+  const runtime::Executable* executable() const override { return &executable_; }
 
   std::unique_ptr<Runner> create_runner(const runtime::VariableStore& variables) override {
     return std::make_unique<CompiledRunner>(code_, variables);

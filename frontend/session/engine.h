@@ -7,6 +7,8 @@
 #include "abele/session.h"
 #include "frontend/session/settings.h"
 #include "runtime/device.h"
+#include "runtime/executable.h"
+#include "runtime/profiler.h"
 #include "runtime/replicas/crew.h"
 #include "runtime/signature.h"
 #include "runtime/transfers.h"
@@ -21,8 +23,9 @@ class Runner {
  public:
   virtual ~Runner() = default;
 
+  /// `recorder` is null unless a profile is being taken.
   virtual void run(std::size_t program, runtime::Transfers& transfers,
-                   const runtime::Replica& replica) = 0;
+                   const runtime::Replica& replica, runtime::Recorder* recorder) = 0;
   /// The device memory that it holds between runs.
   virtual std::int64_t bytes() const = 0;
 };
@@ -34,6 +37,8 @@ class Engine {
 
   /// Its variables and streams go by their symbols.
   virtual const runtime::Signature& signature() const = 0;
+  /// Null if it compiles nothing.
+  virtual const runtime::Executable* executable() const = 0;
   /// The engine and `variables` must outlive the runner.
   virtual std::unique_ptr<Runner> create_runner(const runtime::VariableStore& variables) = 0;
   /// Fills in the figures on kernels and code.

@@ -37,6 +37,7 @@ class ReferenceEngine final : public Engine {
   explicit ReferenceEngine(const Snapshot& snapshot);
 
   const runtime::Signature& signature() const override { return signature_; }
+  const runtime::Executable* executable() const override { return nullptr; }
   std::unique_ptr<Runner> create_runner(const runtime::VariableStore& variables) override;
   SessionStats stats() const override { return {}; }
 
@@ -126,8 +127,8 @@ class ReferenceEngine::Interpreting final : public Runner {
   Interpreting(const ReferenceEngine& engine, const runtime::VariableStore& variables)
       : engine_(engine), variables_(variables) {}
 
-  void run(std::size_t program, runtime::Transfers& transfers,
-           const runtime::Replica& replica) override {
+  void run(std::size_t program, runtime::Transfers& transfers, const runtime::Replica& replica,
+           runtime::Recorder* /*recorder*/) override {
     Environment environment(engine_, variables_, transfers, replica);
     const absl::Status status =
         engine_.interpreter_.run(engine_.signature_.programs[program].name, environment);

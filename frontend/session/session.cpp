@@ -5,9 +5,11 @@
 #include <exception>
 #include <string_view>
 
+#include "frontend/session/called_at.h"
 #include "frontend/session/state.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringRef.h"
+#include "runtime/explain.h"
 #include "runtime/fail.h"
 
 namespace abele {
@@ -54,6 +56,8 @@ std::string with_location(std::string_view message, Location where) {
 
 }  // namespace detail
 namespace {
+
+using detail::called_at;
 
 constexpr std::string_view kRead = "get_tensor_data";
 constexpr std::string_view kWrite = "write_variable_data";
@@ -151,19 +155,6 @@ void write_all(detail::SessionState& state,
          writes.emplace_back(position, state.catalog().new_array(variable, data.shape())).second);
   }
   state.write(std::move(writes));
-}
-
-/// Does `work` for a call of the user's. The runtime knows no such lines, so its errors get it
-/// here.
-template <typename Work>
-auto called_at(Location where, const Work& work) {
-  try {
-    return work();
-  } catch (Error& error) {
-    // Only the message is replaced, so the exception keeps its class.
-    error = Error(detail::with_location(error.what(), where));
-    throw;
-  }
 }
 
 }  // namespace
@@ -288,6 +279,15 @@ void Session::write_variables_data(const std::vector<std::pair<Tensor, HostView>
 Ir Session::ir() const { return context_->state().catalog().ir(); }
 
 SessionStats Session::stats() const { return context_->state().stats(*context_); }
+
+ProfileScope Session::profile(const ProfileOptions& options, Location where) const {
+  return ProfileScope(*this, options, where);
+}
+
+std::string Session::explain(Location where) const {
+  return called_at(where,
+                   [&] { return runtime::explain(context_->state().executable("explain")); });
+}
 
 SessionScope::SessionScope(const Session& session, Location where)
     : session_(session), exceptions_at_entry_(std::uncaught_exceptions()) {

@@ -72,7 +72,9 @@ void SessionState::run(SessionContext& context, std::size_t program, runtime::Tr
     weights_.mark_stale(writes_variables);
     context.crew_->run(
         [&](const runtime::Replica& replica) {
-          context.runners_[replica.position]->run(program, transfers, replica);
+          runtime::Recorder* recorder =
+              context.profiler_ ? &context.profiler_->recorder(replica.position) : nullptr;
+          context.runners_[replica.position]->run(program, transfers, replica, recorder);
         },
         stop_check);
     transfers.end();
@@ -138,6 +140,31 @@ SessionStats SessionState::stats(SessionContext& context) {
   stats.uploads = weights_.uploads();
   stats.downloads = weights_.downloads();
   return stats;
+}
+
+const runtime::Executable& SessionState::executable(std::string_view caller) const {
+  const runtime::Executable* executable = engine_->executable();
+  if (executable == nullptr) {
+    fail<ValueError>(caller, ": the device 'reference' has no kernels; use 'cpu'");
+  }
+  return *executable;
+}
+
+void SessionState::start_profile(SessionContext& context, std::int64_t max_events) {
+  const Gate::Reader reader(gate_, context.queue_);
+  if (context.profiler_) fail<RuntimeError>("profile: the Session is being profiled already");
+  context.profiler_ =
+      std::make_unique<runtime::Profiler>(executable("profile"), world_.replication, max_events);
+}
+
+Profile SessionState::read_profile(SessionContext& context) {
+  const Gate::Reader reader(gate_, context.queue_);
+  return context.profiler_->profile();
+}
+
+Profile SessionState::stop_profile(SessionContext& context) {
+  const Gate::Reader reader(gate_, context.queue_);
+  return std::exchange(context.profiler_, nullptr)->profile();
 }
 
 void SessionState::require_attached(std::string_view caller) const {

@@ -35,6 +35,8 @@ class SessionContext {
   /// One for each replica, and none while detached. They go before the state that they refer to.
   std::vector<std::unique_ptr<Runner>> runners_;
   std::unique_ptr<runtime::Crew> crew_;
+  /// Null unless a profile is being taken.
+  std::unique_ptr<runtime::Profiler> profiler_;
   std::int64_t device_bytes_ = 0;
   std::int64_t remote_bytes_ = 0;
 };
@@ -66,6 +68,13 @@ class SessionState : public std::enable_shared_from_this<SessionState> {
   void write(Weights::Writes writes);
 
   SessionStats stats(SessionContext& context);
+  /// Throws ValueError on the reference device.
+  const runtime::Executable& executable(std::string_view caller) const;
+
+  void start_profile(SessionContext& context, std::int64_t max_events);
+  /// These two need a profile to have been started.
+  Profile read_profile(SessionContext& context);
+  Profile stop_profile(SessionContext& context);
 
  private:
   void require_attached(std::string_view caller) const;

@@ -17,6 +17,7 @@
 #include "abele/host_array.h"
 #include "abele/ir.h"
 #include "abele/location.h"
+#include "abele/profile.h"
 #include "abele/streams.h"
 #include "abele/tensor.h"
 
@@ -35,7 +36,8 @@ struct SessionOptions {
   /// This process's replicas share them, though each has at least one. By default
   /// ABELE_NUM_THREADS, or else the cores that this process may use.
   std::optional<int> threads;
-  /// A folder that keeps compiled code between processes. By default ABELE_CACHE_DIR, or none.
+  /// A folder that keeps compiled code between processes, or "off". By default ABELE_CACHE_DIR, or
+  /// else abele/code in the user's cache folder.
   std::optional<std::filesystem::path> cache_dir;
   /// The CPU level to compile for, such as "x86-64-v3". By default that of this machine.
   std::optional<std::string> target;
@@ -128,6 +130,7 @@ class ABELE_API Step {
   std::shared_ptr<detail::BoundRun> run_;
 };
 
+class ProfileScope;
 class SessionScope;
 
 /// A compiled Ir with the state of its variables. Copies refer to the same Session.
@@ -192,7 +195,13 @@ class ABELE_API Session {
   Ir ir() const;
   SessionStats stats() const;
 
+  /// Times the runs of this context, on any thread, until the scope ends.
+  [[nodiscard]] ProfileScope profile(const ProfileOptions& options = {}, Location where = {}) const;
+  /// Lists the kernels in order, with what each fused and why fusion stopped there.
+  std::string explain(Location where = {}) const;
+
  private:
+  friend class ProfileScope;
   friend class SessionScope;
   explicit Session(std::shared_ptr<detail::SessionContext> context)
       : context_(std::move(context)) {}
@@ -215,6 +224,28 @@ class ABELE_API SessionScope {
  private:
   std::optional<Session> session_;
   int exceptions_at_entry_;
+};
+
+/// Records a profile. It ends by printing the table and saving the trace, as its options ask,
+/// unless an exception is leaving it.
+class ABELE_API ProfileScope {
+ public:
+  explicit ProfileScope(const Session& session, const ProfileOptions& options = {},
+                        Location where = {});
+  ProfileScope(const ProfileScope&) = delete;
+  ProfileScope& operator=(const ProfileScope&) = delete;
+  ~ProfileScope() noexcept(false);
+
+  /// All that has been recorded so far.
+  Profile result() const;
+  /// Ends the scope now. `failed` says that an error is the reason, so nothing is printed or saved.
+  void exit(bool failed = false);
+
+ private:
+  std::optional<Session> session_;
+  ProfileOptions options_;
+  int exceptions_at_entry_;
+  Profile result_;
 };
 
 }  // namespace abele
