@@ -1,8 +1,10 @@
-add_library(abele_passes STATIC compile.cpp pipeline.cpp serialise.cpp work.cpp)
+add_library(abele_passes STATIC build_id.cpp compile.cpp pipeline.cpp serialise.cpp work.cpp)
 abele_use_mlir(abele_passes)
 target_link_libraries(abele_passes PRIVATE abele_ir abele_format)
 # For the numbers in abele/dtype.h. The compiler links nothing else of the runtime.
 target_include_directories(abele_passes PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
+# The code cache tells builds of the compiler apart by this.
+target_link_options(abele_passes INTERFACE LINKER:--build-id)
 
 add_subdirectory(graph)
 add_subdirectory(fusion)

@@ -5,6 +5,7 @@
 
 #include "llvm/Support/FormatVariadic.h"
 #include "mlir/Pass/PassInstrumentation.h"
+#include "passes/cpu/code_cache.h"
 #include "passes/cpu/emit_kernels.h"
 #include "passes/cpu/machine_code.h"
 #include "passes/memory/plan.h"
@@ -110,6 +111,9 @@ absl::StatusOr<Compilation> compile(mlir::ModuleOp module, const CompileOptions&
     if (!machine.ok()) return machine.status();
     code.units[unit] = std::move(machine->shared_object);
     compilation.compiled_kernels += machine->compiled_kernels;
+  }
+  if (options.cache_dir && compilation.compiled_kernels > 0) {
+    cpu::trim_cache(*options.cache_dir, options.cache_bytes);
   }
   compilation.executable = serialise(*program, code, *target, options);
   return compilation;

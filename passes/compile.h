@@ -10,6 +10,8 @@
 
 namespace abele::passes {
 
+inline constexpr int64_t kDefaultCacheBytes = int64_t{256} << 20;
+
 struct CompileOptions {
   /// A CPU level, or "host". An unknown one is an invalid argument.
   std::string target = "host";
@@ -19,6 +21,8 @@ struct CompileOptions {
   /// How many threads may generate code.
   int threads = 1;
   std::optional<std::filesystem::path> cache_dir;
+  /// The most that the cache's files may hold together.
+  int64_t cache_bytes = kDefaultCacheBytes;
   /// Receives the IR after each pass.
   std::optional<std::filesystem::path> dump_dir;
 };

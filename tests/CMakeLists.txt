@@ -9,6 +9,7 @@ function(abele_add_gtest name)
   target_compile_options(${name} PRIVATE -O0)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT ABELE_CACHE_DIR=off)
 endfunction()
 
 add_subdirectory(ir)

@@ -8,5 +8,6 @@ target_sources(abele PRIVATE
   session.cpp
   settings.cpp
   state.cpp
+  user_cache.cpp
   weights.cpp)
 target_link_libraries(abele PRIVATE absl::cleanup absl::strings)

@@ -61,6 +61,7 @@ std::unique_ptr<Engine> create_compiled_engine(const Snapshot& snapshot, const S
       .replicas = snapshot.replication.total,
       .threads = settings.threads,
       .cache_dir = settings.cache_dir,
+      .cache_bytes = settings.cache_bytes.value_or(passes::kDefaultCacheBytes),
       .dump_dir = settings.dump_dir,
   };
   return std::make_unique<CompiledEngine>(unwrap(passes::compile(snapshot.module, options)),

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "absl/strings/numbers.h"
+#include "frontend/session/user_cache.h"
 #include "runtime/cpu/cores.h"
 #include "runtime/cpu/device.h"
 #include "runtime/fail.h"
@@ -69,20 +70,37 @@ std::chrono::duration<double> choose_timeout(std::optional<double> seconds) {
   return checked(absl::SimpleAtod(*text, &value) ? value : 0, "ABELE_COLLECTIVE_TIMEOUT", *text);
 }
 
+std::optional<std::filesystem::path> choose_cache_dir(std::optional<std::filesystem::path> folder) {
+  if (!folder) folder = environment("ABELE_CACHE_DIR");
+  if (!folder) return user_cache_folder();
+  return folder->empty() || *folder == "off" ? std::nullopt : folder;
+}
+
+std::optional<std::int64_t> choose_cache_bytes() {
+  const std::optional<std::string> text = environment("ABELE_CACHE_MB");
+  if (!text) return std::nullopt;
+  double mebibytes = 0;
+  if (!absl::SimpleAtod(*text, &mebibytes) || !(mebibytes >= 0)) {
+    fail<ValueError>("Session: ABELE_CACHE_MB must be a number of MiB, but is '", *text, "'");
+  }
+  return static_cast<std::int64_t>(std::min(mebibytes * 0x1p20, 0x1p62));
+}
+
 }  // namespace
 
 Settings resolve_settings(const SessionOptions& options) {
-  Settings settings{
-      .device = choose_device(options.device),
+  const DeviceKind device = choose_device(options.device);
+  return {
+      .device = device,
       .threads = choose_threads(options.threads),
       .collective_timeout = choose_timeout(options.collective_timeout),
       .target = options.target.value_or("host"),
-      .cache_dir = options.cache_dir,
+      .cache_dir =
+          device == DeviceKind::reference ? std::nullopt : choose_cache_dir(options.cache_dir),
+      .cache_bytes = choose_cache_bytes(),
       .dump_dir = environment("ABELE_DUMP_DIR"),
       .download_on_exit = options.weights_to_host_on_exit,
   };
-  if (!settings.cache_dir) settings.cache_dir = environment("ABELE_CACHE_DIR");
-  return settings;
 }
 
 int threads_per_replica(const Settings& settings, const Replication& replication) {

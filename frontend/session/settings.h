@@ -21,6 +21,7 @@ struct Settings {
   std::chrono::duration<double> collective_timeout;
   std::string target;
   std::optional<std::filesystem::path> cache_dir;
+  std::optional<std::int64_t> cache_bytes;
   std::optional<std::filesystem::path> dump_dir;
   bool download_on_exit;
 };

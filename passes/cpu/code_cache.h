@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -24,5 +25,9 @@ class CacheEntry {
 
   std::filesystem::path path_;
 };
+
+/// Removes the entries used longest ago until the rest fit in `max_bytes`, and what killed writers
+/// left behind. Files that are not the cache's stay.
+void trim_cache(const std::filesystem::path& folder, int64_t max_bytes);
 
 }  // namespace abele::passes::cpu

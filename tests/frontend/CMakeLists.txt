@@ -13,7 +13,8 @@ if(NOT ABELE_SANITIZE)
             $<TARGET_FILE:abele> $<TARGET_FILE:abele_runtime> -Wl,-rpath,$<TARGET_FILE_DIR:abele>)
   add_test(NAME program_built_by_gcc COMMAND ${CMAKE_CURRENT_BINARY_DIR}/built_by_gcc)
   set_tests_properties(public_headers_compile_with_gcc PROPERTIES FIXTURES_SETUP built_by_gcc)
-  set_tests_properties(program_built_by_gcc PROPERTIES FIXTURES_REQUIRED built_by_gcc)
+  set_tests_properties(program_built_by_gcc PROPERTIES
+    FIXTURES_REQUIRED built_by_gcc ENVIRONMENT ABELE_CACHE_DIR=off)
 endif()
 
 add_subdirectory(session)
