@@ -3,10 +3,14 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdint>
+#include <cstdlib>
+#include <filesystem>
+#include <functional>
 #include <string>
 #include <system_error>
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -16,8 +20,8 @@
 namespace abele::runtime::cpu {
 namespace {
 
-[[noreturn]] void fail_in(std::string_view system_call) {
-  fail<RuntimeError>("cannot load compiled code: ", system_call, ": ",
+[[noreturn]] void fail_in(std::string_view step) {
+  fail<RuntimeError>("cannot load compiled code: ", step, ": ",
                      std::generic_category().message(errno));
 }
 
@@ -30,6 +34,25 @@ void write_all(int file, std::string_view bytes) {
       fail_in("write");
     }
   }
+}
+
+/// A memory file, unless ABELE_PERF_DIR asks for one that outlasts the process. perf reads symbols
+/// from a mapping's file when it reports, and heeds /tmp/perf-PID.map only for anonymous memory.
+int create_file_for(std::string_view code) {
+  const char* folder = std::getenv("ABELE_PERF_DIR");
+  if (folder == nullptr || *folder == '\0') {
+    const int file = memfd_create("abele-kernels", MFD_CLOEXEC);
+    if (file < 0) fail_in("memfd_create");
+    return file;
+  }
+  std::error_code ignored;  // Opening the file fails too, and is reported.
+  std::filesystem::create_directories(folder, ignored);
+  // Named by its content and never truncated, so loading again rewrites the bytes that it has.
+  const std::string path =
+      join(folder, "/abele-kernels-", std::hex, std::hash<std::string_view>()(code), ".so");
+  const int file = open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+  if (file < 0) fail_in("ABELE_PERF_DIR: " + path);
+  return file;
 }
 
 // dlopen knows a loaded object by its path, and would answer a reused descriptor with the earlier
@@ -46,8 +69,7 @@ std::string unique_path(int file) {
 class SharedObject final : public CodeUnit {
  public:
   explicit SharedObject(std::string_view code) {
-    const int file = memfd_create("abele-kernels", MFD_CLOEXEC);
-    if (file < 0) fail_in("memfd_create");
+    const int file = create_file_for(code);
     const absl::Cleanup close_file = [file] { close(file); };
     write_all(file, code);
     handle_.reset(dlopen(unique_path(file).c_str(), RTLD_NOW | RTLD_LOCAL));

@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[2]
         "docs/ops.md",
         "docs/replicas.md",
         "docs/popxl.md",
+        "docs/profiling.md",
         "docs/architecture.md",
     ],
 )

@@ -1,5 +1,5 @@
 abele_add_gtest(session_test
-  SOURCES allocations.cpp host_rules_test.cpp process_test.cpp session_test.cpp
+  SOURCES allocations.cpp host_rules_test.cpp process_test.cpp profile_test.cpp session_test.cpp
   LIBRARIES abele ${CMAKE_DL_LIBS})
 target_compile_definitions(session_test PRIVATE
   ABELE_ONEDNN_PLUGIN="$<TARGET_FILE:abele_onednn>")
