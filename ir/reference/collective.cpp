@@ -29,7 +29,7 @@ Array evaluate(CollectiveOp op, TensorType result_type, int64_t replica, const A
   const int64_t size = op.getGroupSize();
   const int64_t input = all.count() / size;
   const int64_t row = input / size;
-  const Array result(result_type);
+  Array result(result_type);
 
   if (op.getKind() == CollectiveKind::all_gather) return all;
   if (op.getKind() == CollectiveKind::all_to_all) {

@@ -118,11 +118,14 @@ Exponential split_exponential(Lanes x) {
 
 /// e^x, for x no greater than the overflow bound.
 Lanes exp_up_to_overflow(Lanes x) {
-  const auto [n, excess] = split_exponential(at_least(x, precision_of(x).exp_underflow));
+  // A product that underflows is many times slower, and a masked softmax would make half its lanes
+  // do so.
+  const Lanes vanishes = x < precision_of(x).exp_underflow;
+  const auto [n, excess] = split_exponential(select(vanishes, 0, x));
   // 2^n may not be a normal float, but its halves are. Only the last product rounds.
   const Lanes half = shift_down(n, 1);
   const Lanes scale = power_of_two(half);
-  return multiply_add(excess, scale, scale) * power_of_two(n - half);
+  return select(vanishes, 0, multiply_add(excess, scale, scale) * power_of_two(n - half));
 }
 
 /// scale * (1 + excess) - offset, in the order that keeps the digits of a small excess.

@@ -31,6 +31,10 @@ mlir::Value simplify_value(ir::Builder& b, mlir::Operation* op);
 /// The part of `simplify_value` for slices and indexed ops whose results are not empty.
 mlir::Value simplify_indexed(ir::Builder& b, mlir::Operation* op);
 
+/// Turns the sum of tensors that are padded with constants, as the gradients of a split's parts
+/// are, into inserts into one tensor. Null for any other sum.
+mlir::Value add_within_windows(ir::Builder& b, ir::AddOp add);
+
 /// Takes one step towards a simpler loop, if it can. That may erase the op, and leave others just
 /// before its place.
 bool simplify_loop(ir::LoopOp loop);

@@ -60,7 +60,48 @@ Value simplify(ir::Builder& /*b*/, ir::ScatterOp op) {
   return ir::count_of(op.getUpdates()) == 0 ? op.getDestination() : nullptr;
 }
 
+/// The least and the greatest index that `insert` sets along an axis.
+std::pair<int64_t, int64_t> reach_of(ir::InsertOp insert, int64_t axis) {
+  const int64_t first = insert.getStarts()[axis];
+  const int64_t last =
+      first + (ir::shape_of(insert.getUpdate())[axis] - 1) * insert.getSteps()[axis];
+  return {std::min(first, last), std::max(first, last)};
+}
+
+/// The number that `value` has wherever `window` inserts, if it is a constant with other parts
+/// inserted, or else null.
+/// The search is cut short, to keep the time linear.
+mlir::TypedAttr constant_under(ir::InsertOp window, Value value) {
+  constexpr int kMaxParts = 16;
+  for (int parts = 0; parts < kMaxParts; ++parts) {
+    auto insert = value.getDefiningOp<ir::InsertOp>();
+    if (!insert) return constant_in(value);
+    const auto lie_apart = [&](int64_t axis) {
+      return reach_of(insert, axis).second < reach_of(window, axis).first ||
+             reach_of(window, axis).second < reach_of(insert, axis).first;
+    };
+    if (llvm::none_of(llvm::seq(ir::rank_of(value)), lie_apart)) break;
+    value = insert.getDestination();
+  }
+  return nullptr;
+}
+
 }  // namespace
+
+Value add_within_windows(ir::Builder& b, ir::AddOp add) {
+  for (const auto& [padded, other] :
+       {std::pair(add.getLhs(), add.getRhs()), std::pair(add.getRhs(), add.getLhs())}) {
+    auto insert = padded.getDefiningOp<ir::InsertOp>();
+    if (!insert || !constant_under(insert, insert.getDestination())) continue;
+    const mlir::TypedAttr number = constant_under(insert, other);
+    if (!number) continue;
+    const ir::Term update = b.term(insert.getUpdate());
+    return b.insert(b.term(insert.getDestination()) + b.term(other),
+                    update + b.make<ir::ConstantOp>(update.getType(), number), insert.getStarts(),
+                    insert.getSteps());
+  }
+  return nullptr;
+}
 
 Value simplify_indexed(ir::Builder& b, mlir::Operation* op) {
   return llvm::TypeSwitch<mlir::Operation*, Value>(op)

@@ -262,6 +262,9 @@ Value simplify_value(ir::Builder& b, mlir::Operation* op) {
       return filled(b, result, number);
     }
   }
+  if (auto add = mlir::dyn_cast<ir::AddOp>(op)) {
+    if (const Value inserted = add_within_windows(b, add)) return inserted;
+  }
   return llvm::TypeSwitch<mlir::Operation*, Value>(op)
       .Case<ir::ElementwiseOpInterface, ir::ReshapeOp, ir::TransposeOp, ir::BroadcastOp,
             ir::ReduceOp, ir::DotOp>([&](auto typed) { return simplify(b, typed); })

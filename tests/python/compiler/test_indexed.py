@@ -78,3 +78,31 @@ def test_a_long_running_total_stays_accurate():
     x = np.full(1_000_000, 0.1, np.float32)
     (totals,) = Compiled(lambda t: ops.cumsum(t * 2) / 2, x).run()
     np.testing.assert_allclose(totals, np.cumsum(x, dtype=np.float64), rtol=1e-6)
+
+
+@pytest.mark.parametrize("parts", [2, 3, 7])
+def test_the_gradient_of_a_split_is_built_in_one_tensor(parts):
+    def gradient(x, *weights):
+        def loss(x):
+            pieces = ops.split(x, parts, axis=1)
+            return sum(ops.sum(piece * w) for piece, w in zip(pieces, weights, strict=True))
+
+        return abele.grad(loss)(x)
+
+    weights = [whole_numbers(256, 256, seed=part) for part in range(parts)]
+    compiled = Compiled(gradient, np.zeros((256, 256 * parts), np.float32), *weights, threads=1)
+    np.testing.assert_array_equal(compiled.run()[0], np.concatenate(weights, axis=1))
+    assert compiled.stats["arena_bytes"] < 1.1 * parts * weights[0].nbytes
+
+
+def test_padded_tensors_add_up_as_written():
+    def total(x, y):
+        return [ops.pad(x, [(0, 3)], 1) + ops.pad(y, [(low, 3 - low)], -0.0) for low in range(4)]
+
+    x, y = np.float32([-0.0, np.inf]), np.float32([-1, np.nan])
+    for low, result in enumerate(Compiled(total, x, y).run()):
+        expected = np.pad(x, (0, 3), constant_values=1) + np.pad(
+            y, (low, 3 - low), constant_values=-0.0
+        )
+        np.testing.assert_array_equal(result, expected)
+        assert np.signbit(result[0]) == np.signbit(expected[0])
