@@ -5,44 +5,25 @@ over the rounds. It is an error if the engines' first three losses differ by mor
 """
 
 import argparse
-import json
 import math
-import os
-import subprocess
 import sys
-from dataclasses import asdict
+from collections.abc import Iterator
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 
-from engines import ENGINES, SUBJECT
-from measure import Measurement, Request
-from workloads import WORKLOADS
+from engines import ENGINES, SUBJECT, interpreter
+from measure import Measurement, measure
+from processes import CORES, BenchmarkError, call_in_new_process
+from reference import Reference
+from tables import align
+from workloads import DATA_PARALLEL, WORKLOADS
 
 LOSS_TOLERANCE = 1e-4
 
 Rounds = dict[str, list[Measurement]]
 """The measurements of one workload, by engine."""
-
-
-class BenchmarkError(Exception):
-    pass
-
-
-def measure_in_new_process(request: Request, peers: Path) -> Measurement:
-    python = sys.executable if request.engine == SUBJECT else peers / "bin" / "python"
-    with TemporaryDirectory(prefix="abele-bench-") as scratch:
-        environment = os.environ | {"TMPDIR": scratch, "TORCHINDUCTOR_CACHE_DIR": scratch}
-        for cache in ("ABELE_CACHE_DIR", "JAX_COMPILATION_CACHE_DIR"):
-            environment.pop(cache, None)
-
-        script = Path(__file__).with_name("measure.py")
-        result = Path(scratch, "result.json")
-        command = [str(python), str(script), json.dumps(asdict(request)), str(result)]
-        if subprocess.run(command, env=environment, stdout=sys.stderr, check=False).returncode:
-            raise BenchmarkError(f"{request.engine} failed on {request.workload}")
-        return Measurement(**json.loads(result.read_text()))
 
 
 def require_agreement(workload: str, rounds: Rounds) -> None:
@@ -71,26 +52,11 @@ def format_table(title: str, rounds: Rounds) -> str:
                 f"{median(run.first_step_seconds for run in runs):.3f}",
             )
         )
-    name_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join(
-        "   ".join([name.ljust(name_width), *map(str.rjust, cells, widths)])
-        for name, *cells in rows
-    )
+    return align(rows)
 
 
 def sizes_in(flags: argparse.Namespace) -> dict[str, int]:
     return {name: size for name in ("batch", "width") if (size := getattr(flags, name))}
-
-
-def compare_replicas(name: str, flags: argparse.Namespace) -> str:
-    # Not at the top, since flags are checked before Abele is built.
-    import scaling  # noqa: PLC0415
-
-    workload = WORKLOADS[name](**sizes_in(flags))
-    lines = (
-        scaling.report(workload, case, flags.rounds, flags.seconds) for case in scaling.cases()
-    )
-    return "\n".join([name, *lines])
 
 
 def compare(workload: str, flags: argparse.Namespace) -> str:
@@ -98,13 +64,46 @@ def compare(workload: str, flags: argparse.Namespace) -> str:
     rounds: Rounds = {engine: [] for engine in flags.engines}
     for number in range(1, flags.rounds + 1):
         for engine, runs in rounds.items():
-            request = Request(engine, workload, sizes, flags.seconds)
-            runs.append(measure_in_new_process(request, flags.peers))
+            python = interpreter(engine, flags.peers)
+            fields = call_in_new_process(python, measure, engine, workload, sizes, flags.seconds)
+            runs.append(Measurement(**fields))
             step = f"{1e3 * runs[-1].step_seconds:.4g} ms"
             print(f"{workload}, round {number} of {flags.rounds}: {engine} {step}", file=sys.stderr)
             require_agreement(workload, rounds)
     title = ", ".join([workload, *(f"{name} {size}" for name, size in sizes.items())])
     return format_table(title, rounds)
+
+
+def reports(flags: argparse.Namespace) -> Iterator[str]:
+    # Not at the top, since flags are checked before Abele is built.
+    import compiling  # noqa: PLC0415
+    import matmuls  # noqa: PLC0415
+    import scaling  # noqa: PLC0415
+
+    reference = Reference.measure(flags.reference) if flags.reference else None
+    ceilings = f"; {reference.describe_ceilings()}" if reference else ""
+    yield f"{CORES} cores, {flags.rounds} rounds{ceilings}"
+
+    sizes = sizes_in(flags)
+    if flags.matmuls:
+        seconds = flags.seconds / 10
+        yield matmuls.sweep(matmuls.SWEEP, reference, flags.rounds, seconds)
+        yield matmuls.one_row(matmuls.ONE_ROW, reference, flags.rounds, seconds)
+    elif flags.compiling:
+        yield compiling.shared_layers(sizes, flags.rounds)
+        yield compiling.chains(flags.ops, flags.rounds)
+        yield compiling.memory(sizes, flags.engines, flags.peers)
+    elif flags.replicas:
+        for name in flags.workloads or DATA_PARALLEL:
+            workload = WORKLOADS[name](**sizes)
+            lines = (
+                scaling.report(workload, case, flags.rounds, flags.seconds)
+                for case in scaling.cases()
+            )
+            yield "\n".join([name, *lines])
+    else:
+        for name in flags.workloads or WORKLOADS:
+            yield compare(name, flags)
 
 
 def count(text: str) -> int:
@@ -122,13 +121,18 @@ def duration(text: str) -> float:
 def parse_flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     add = parser.add_argument
-    add("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS, help="default: all")
+    add("--workloads", nargs="+", choices=WORKLOADS, help="default: all that apply")
     add("--engines", nargs="+", choices=ENGINES, default=ENGINES, help="default: all")
     add("--rounds", type=count, default=3, help="processes for each engine; default: %(default)s")
     add("--seconds", type=duration, default=2, help="timed in each process; default: %(default)s")
     add("--batch", type=count, help="another batch size, such as 5")
     add("--width", type=count, help="another hidden width, such as 770")
-    add("--replicas", action="store_true", help="set replicas against one, not against the peers")
+    add("--ops", type=count, default=200, help="in --compiling's short chain; default: %(default)s")
+    mode = partial(parser.add_mutually_exclusive_group().add_argument, action="store_true")
+    mode("--replicas", help="set replicas against one, not against the peers")
+    mode("--matmuls", help="set matmuls against oneDNN, each for a tenth of --seconds")
+    mode("--compiling", help="show how compile time and memory grow with the program")
+    add("--reference", type=Path, help="the program bench-reference, for ceilings and oneDNN")
     add("--peers", type=Path, default=Path(sys.prefix), help="the environment of PyTorch and JAX")
     add("--check-flags", action="store_true", help=argparse.SUPPRESS)
     return parser.parse_args()
@@ -138,10 +142,8 @@ def main() -> None:
     flags = parse_flags()
     if flags.check_flags:
         return
-    print(f"{len(os.sched_getaffinity(0))} cores, {flags.rounds} rounds", flush=True)
-    report = compare_replicas if flags.replicas else compare
-    for workload in flags.workloads:
-        print(f"\n{report(workload, flags)}\n", flush=True)
+    for report in reports(flags):
+        print(f"{report}\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,27 +1,18 @@
-"""Times one engine on one workload. compare.py starts a fresh process of this for each."""
+"""Measures one engine on one workload. Each measurement is meant for a process of its own."""
 
-import json
-import sys
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from importlib import import_module
 from itertools import cycle
-from pathlib import Path
 from statistics import median
 from time import perf_counter
+from typing import Any
 
 from engines import ENGINES
-from workloads import WORKLOADS, Arrays, Step
+from workloads import WORKLOADS, T
 
 _WARM_UP_SHARE = 0.25
 _LEAST_STEPS = 5
-
-
-@dataclass(frozen=True)
-class Request:
-    engine: str
-    workload: str
-    sizes: dict[str, int]
-    seconds: float
 
 
 @dataclass(frozen=True)
@@ -32,7 +23,7 @@ class Measurement:
     step_seconds: float
 
 
-def _time_steps(step: Step, batches: list[Arrays], seconds: float) -> list[float]:
+def _time_steps(step: Callable[[T], object], batches: Sequence[T], seconds: float) -> list[float]:
     durations: list[float] = []
     deadline = perf_counter() + seconds
     for batch in cycle(batches):
@@ -44,28 +35,29 @@ def _time_steps(step: Step, batches: list[Arrays], seconds: float) -> list[float
     return durations
 
 
-def median_step_seconds(step: Step, batches: list[Arrays], seconds: float) -> float:
+def median_step_seconds(step: Callable[[T], object], batches: Sequence[T], seconds: float) -> float:
     _time_steps(step, batches, seconds * _WARM_UP_SHARE)
     return median(_time_steps(step, batches, seconds))
 
 
-def measure(request: Request) -> Measurement:
-    engine = ENGINES[request.engine]
-    module = import_module(engine.module)
-    workload = WORKLOADS[request.workload](**request.sizes)
-    first, *others = workload.first_batches()
+def measure(engine: str, workload: str, sizes: dict[str, int], seconds: float) -> dict[str, Any]:
+    """The fields of a Measurement."""
+    module_name, builder, check = ENGINES[engine]
+    module = import_module(module_name)
+    work = WORKLOADS[workload](**sizes)
+    first, *others = work.first_batches()
 
     start = perf_counter()
-    step = getattr(module, engine.builder)(workload)
+    step = getattr(module, builder)(work)
     losses = [step(first)]
     first_step_seconds = perf_counter() - start
-    if engine.check:
-        getattr(module, engine.check)()
+    if check:
+        getattr(module, check)()
     losses += map(step, others)
 
-    step_seconds = median_step_seconds(step, workload.batches, request.seconds)
-    return Measurement(module.VERSION, losses, first_step_seconds, step_seconds)
+    step_seconds = median_step_seconds(step, work.batches, seconds)
+    return asdict(Measurement(module.VERSION, losses, first_step_seconds, step_seconds))
 
 
-if __name__ == "__main__":
-    Path(sys.argv[2]).write_text(json.dumps(asdict(measure(Request(**json.loads(sys.argv[1]))))))
+def memory_bytes(engine: str, workload: str, sizes: dict[str, int]) -> int:
+    return int(import_module(ENGINES[engine].module).memory_bytes(WORKLOADS[workload](**sizes)))

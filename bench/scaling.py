@@ -1,6 +1,5 @@
 """What replicas cost: data-parallel steps, all-reduce included, beside the step of one replica."""
 
-import os
 from dataclasses import dataclass
 from statistics import median
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from engines import with_abele
 from measure import median_step_seconds
+from processes import CORES
 from workloads import Workload
 
 
@@ -26,8 +26,7 @@ class Case:
 
 
 def cases() -> list[Case]:
-    cores = len(os.sched_getaffinity(0))
-    return [Case(8 * cores, cores, cores), Case(2, 2, 1)]
+    return [Case(8 * CORES, CORES, CORES), Case(2, 2, 1)]
 
 
 def _step_seconds(workload: Workload, replicas: int, threads: int, seconds: float) -> float:

@@ -3,6 +3,8 @@
 Each has VERSION, and for each of its engines a function from a Workload to a Step.
 """
 
+import sys
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -20,3 +22,7 @@ ENGINES = {
     "torch-compile": Engine("engines.with_torch", "build_compiled", "require_vector_code"),
     "jax": Engine("engines.with_jax", "build"),
 }
+
+
+def interpreter(engine: str, peers: Path) -> Path:
+    return Path(sys.executable) if engine == SUBJECT else peers / "bin" / "python"

@@ -1,16 +1,28 @@
 """The workloads in JAX: the whole step is one jitted function, whose state is donated."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from workloads import AdamW, Arrays, Sgd, Step, Workload
+from workloads import (
+    RECURRENT_TRIPS,
+    AdamW,
+    Arrays,
+    Sgd,
+    Step,
+    Workload,
+    convnet_stages,
+    gpt_parts,
+    group_count,
+    head_count,
+)
 
 VERSION = str(jax.__version__)
 
-Tensors = list[jax.Array]
+Tensors = Sequence[jax.Array]
 
 # Every step waits for its loss, so handing it to another thread would only add delay.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
@@ -18,19 +30,89 @@ jax.config.update("jax_cpu_enable_async_dispatch", False)
 jax.devices()
 
 
+def _cross_entropy(logits: jax.Array, labels: jax.Array) -> jax.Array:
+    return -jnp.take_along_axis(jax.nn.log_softmax(logits), labels[:, None], axis=1).mean()
+
+
+def _layer_norm(x: jax.Array, gain: jax.Array, shift: jax.Array) -> jax.Array:
+    return jax.nn.standardize(x, epsilon=1e-5) * gain + shift
+
+
 def mlp(weights: Tensors, batch: Tensors) -> jax.Array:
     x, labels = batch
     for w, b in zip(weights[:-2:2], weights[1:-2:2], strict=True):
         x = jax.nn.gelu(x @ w + b, approximate=True)
-    log_probabilities = jax.nn.log_softmax(x @ weights[-2] + weights[-1])
-    return -jnp.take_along_axis(log_probabilities, labels[:, None], axis=1).mean()
+    return _cross_entropy(x @ weights[-2] + weights[-1], labels)
 
 
-MODELS = {"mlp": mlp}
+def _attention(q: jax.Array, k: jax.Array, v: jax.Array) -> jax.Array:
+    q, k, v = (t.swapaxes(1, 2) for t in (q, k, v))
+    length, size = q.shape[2:]
+    scores = jnp.where(jnp.tri(length, dtype=bool), q @ k.mT * size**-0.5, -jnp.inf)
+    return (jax.nn.softmax(scores) @ v).swapaxes(1, 2)
 
 
-def _initial_state(weights: Arrays, optimizer: Sgd | AdamW) -> list[Arrays]:
-    if isinstance(optimizer, Sgd):
+def _block(x: jax.Array, weights: Tensors, length: int) -> jax.Array:
+    """`x` has a row for each token of each sequence."""
+    gain1, shift1, w_qkv, b_qkv, w_out, b_out, gain2, shift2, w_up, b_up, w_down, b_down = weights
+    rows, width = x.shape
+    qkv = jnp.split(_layer_norm(x, gain1, shift1) @ w_qkv + b_qkv, 3, axis=1)
+    q, k, v = (t.reshape(rows // length, length, head_count(width), -1) for t in qkv)
+    x += _attention(q, k, v).reshape(x.shape) @ w_out + b_out
+    hidden = jax.nn.gelu(_layer_norm(x, gain2, shift2) @ w_up + b_up, approximate=True)
+    return x + (hidden @ w_down + b_down)
+
+
+def gpt(weights: Tensors, batch: Tensors) -> jax.Array:
+    tokens, labels = batch
+    (embeddings, positions), blocks, (gain, shift, w, b) = gpt_parts(weights)
+    x = (embeddings[tokens] + positions).reshape(tokens.size, -1)
+    for block in blocks:
+        x = _block(x, block, len(positions))
+    return _cross_entropy(_layer_norm(x, gain, shift) @ w + b, labels.ravel())
+
+
+def _unit(x: jax.Array, weights: Tensors, stride: int = 1) -> jax.Array:
+    filters, gain, shift = weights
+    x = jax.lax.conv_general_dilated(
+        x, filters, (stride, stride), [(1, 1), (1, 1)], dimension_numbers=("NHWC", "HWIO", "NHWC")
+    )
+    groups = x.reshape(len(x), x.shape[1] * x.shape[2], group_count(len(gain)), -1)
+    normal = jax.nn.standardize(groups, axis=(1, 3), epsilon=1e-5).reshape(x.shape)
+    return jax.nn.relu(normal * gain + shift)
+
+
+def convnet(weights: Tensors, batch: Tensors) -> jax.Array:
+    images, labels = batch
+    x = images.transpose(0, 2, 3, 1)
+    for stride, first, residual in convnet_stages(weights):
+        x = _unit(x, first, stride)
+        x += _unit(x, residual)
+    return _cross_entropy(x.mean((1, 2)) @ weights[-2] + weights[-1], labels)
+
+
+def norm_chain(weights: Tensors, _batch: Tensors) -> jax.Array:
+    x, r, b, gain, shift = weights
+    return (_layer_norm(jax.nn.gelu(x + b, approximate=True) + r, gain, shift) * r).mean()
+
+
+def recurrent(weights: Tensors, batch: Tensors) -> jax.Array:
+    w_gate, w_candidate = weights
+
+    def trip(_number: jax.Array, h: jax.Array) -> jax.Array:
+        z = jax.nn.sigmoid(h @ w_gate)
+        return z * h + (1 - z) * jnp.tanh(h @ w_candidate + 0.5)
+
+    return jax.lax.fori_loop(0, RECURRENT_TRIPS, trip, *batch).mean()
+
+
+MODELS = {model.__name__: model for model in (mlp, gpt, convnet, norm_chain, recurrent)}
+
+
+def _initial_state(weights: Arrays, optimizer: Sgd | AdamW | None) -> list[Arrays]:
+    # Filters are kept in the order that channels-last convolutions read.
+    weights = [w.transpose(2, 3, 1, 0) if w.ndim == 4 else w for w in weights]
+    if not isinstance(optimizer, AdamW):
         return [weights]
     means, squares = ([np.zeros_like(weight) for weight in weights] for _ in range(2))
     return [weights, means, squares, [np.zeros((), np.float32)]]
@@ -56,7 +138,10 @@ def _update(state: list[Tensors], grads: Tensors, optimizer: Sgd | AdamW) -> lis
 def _train(
     workload: Workload, state: list[Tensors], batch: Tensors
 ) -> tuple[list[Tensors], jax.Array]:
-    loss, grads = jax.value_and_grad(MODELS[workload.model])(state[0], batch)
+    model = MODELS[workload.model]
+    if workload.optimizer is None:
+        return state, model(state[0], batch)
+    loss, grads = jax.value_and_grad(model)(state[0], batch)
     return _update(state, grads, workload.optimizer), loss
 
 

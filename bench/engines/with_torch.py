@@ -1,6 +1,7 @@
 """The workloads in PyTorch, eager and compiled, with its fused optimizers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import accumulate
 
 import torch
 
@@ -10,25 +11,95 @@ import torch._inductor.compile_fx
 from torch._inductor import cpu_vec_isa
 from torch.nn import functional
 
-from workloads import AdamW, Arrays, Sgd, Step, Workload
+from workloads import (
+    RECURRENT_TRIPS,
+    AdamW,
+    Arrays,
+    Sgd,
+    Step,
+    Workload,
+    convnet_stages,
+    gpt_parts,
+    group_count,
+    head_count,
+)
 
 VERSION = str(torch.__version__)
 
-Tensors = list[torch.Tensor]
+Tensors = Sequence[torch.Tensor]
 Model = Callable[[Tensors, Tensors], torch.Tensor]
 
 # JAX does so by default. Subnormal numbers are slow.
 torch.set_flush_denormal(True)
 
 
+def _gelu(x: torch.Tensor) -> torch.Tensor:
+    return functional.gelu(x, approximate="tanh")
+
+
+def _layer_norm(x: torch.Tensor, gain: torch.Tensor, shift: torch.Tensor) -> torch.Tensor:
+    return functional.layer_norm(x, gain.shape, gain, shift)
+
+
 def mlp(weights: Tensors, batch: Tensors) -> torch.Tensor:
     x, labels = batch
     for w, b in zip(weights[:-2:2], weights[1:-2:2], strict=True):
-        x = functional.gelu(torch.addmm(b, x, w), approximate="tanh")
+        x = _gelu(torch.addmm(b, x, w))
     return functional.cross_entropy(torch.addmm(weights[-1], x, weights[-2]), labels.long())
 
 
-MODELS = {"mlp": mlp}
+def _block(x: torch.Tensor, weights: Tensors, length: int) -> torch.Tensor:
+    """`x` has a row for each token of each sequence."""
+    gain1, shift1, w_qkv, b_qkv, w_out, b_out, gain2, shift2, w_up, b_up, w_down, b_down = weights
+    rows, width = x.shape
+    qkv = torch.addmm(b_qkv, _layer_norm(x, gain1, shift1), w_qkv).split(width, dim=1)
+    q, k, v = (t.view(rows // length, length, head_count(width), -1).transpose(1, 2) for t in qkv)
+    attended = functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+    x = x + torch.addmm(b_out, attended.transpose(1, 2).reshape(x.shape), w_out)
+    hidden = _gelu(torch.addmm(b_up, _layer_norm(x, gain2, shift2), w_up))
+    return x + torch.addmm(b_down, hidden, w_down)
+
+
+def gpt(weights: Tensors, batch: Tensors) -> torch.Tensor:
+    tokens, labels = batch
+    (embeddings, positions), blocks, (gain, shift, w, b) = gpt_parts(weights)
+    x = (functional.embedding(tokens, embeddings) + positions).flatten(0, 1)
+    for block in blocks:
+        x = _block(x, block, len(positions))
+    logits = torch.addmm(b, _layer_norm(x, gain, shift), w)
+    return functional.cross_entropy(logits, labels.flatten().long())
+
+
+def _unit(x: torch.Tensor, weights: Tensors, stride: int = 1) -> torch.Tensor:
+    filters, gain, shift = weights
+    x = functional.conv2d(x, filters, stride=stride, padding=1)
+    return functional.group_norm(x, group_count(x.shape[1]), gain, shift).relu_()
+
+
+def convnet(weights: Tensors, batch: Tensors) -> torch.Tensor:
+    images, labels = batch
+    x = images.contiguous(memory_format=torch.channels_last)
+    for stride, first, residual in convnet_stages(weights):
+        x = _unit(x, first, stride)
+        x = x + _unit(x, residual)
+    logits = torch.addmm(weights[-1], x.mean((2, 3)), weights[-2])
+    return functional.cross_entropy(logits, labels.long())
+
+
+def norm_chain(weights: Tensors, _batch: Tensors) -> torch.Tensor:
+    x, r, b, gain, shift = weights
+    return (_layer_norm(_gelu(x + b) + r, gain, shift) * r).mean()
+
+
+def recurrent(weights: Tensors, batch: Tensors) -> torch.Tensor:
+    (w_gate, w_candidate), (h,) = weights, batch
+    for _ in range(RECURRENT_TRIPS):
+        # The same blend as z * h + (1 - z) * candidate, in one kernel.
+        h = torch.lerp((h @ w_candidate).add_(0.5).tanh_(), h, (h @ w_gate).sigmoid_())
+    return h.mean()
+
+
+MODELS = {model.__name__: model for model in (mlp, gpt, convnet, norm_chain, recurrent)}
 
 
 def _create_optimizer(weights: Tensors, settings: Sgd | AdamW) -> torch.optim.Optimizer:
@@ -41,18 +112,29 @@ def _create_optimizer(weights: Tensors, settings: Sgd | AdamW) -> torch.optim.Op
 
 
 def _build(workload: Workload, model: Model) -> Step:
-    weights = [torch.tensor(array, requires_grad=True) for array in workload.weights]
-    optimizer = _create_optimizer(weights, workload.optimizer)
+    weights = [torch.tensor(array) for array in workload.weights]
+    weights = [w.to(memory_format=torch.channels_last) if w.ndim == 4 else w for w in weights]
 
-    def step(arrays: Arrays) -> float:
+    def forward(arrays: Arrays) -> torch.Tensor:
+        return model(weights, [torch.from_numpy(array) for array in arrays])
+
+    def infer(arrays: Arrays) -> float:
+        with torch.inference_mode():
+            return float(forward(arrays).item())
+
+    if workload.optimizer is None:
+        return infer
+    optimizer = _create_optimizer([w.requires_grad_() for w in weights], workload.optimizer)
+
+    def train(arrays: Arrays) -> float:
         for weight in weights:
             weight.grad = None
-        loss = model(weights, [torch.from_numpy(array) for array in arrays])
+        loss = forward(arrays)
         loss.backward()
         optimizer.step()
         return float(loss.item())
 
-    return step
+    return train
 
 
 def build_eager(workload: Workload) -> Step:
@@ -61,6 +143,18 @@ def build_eager(workload: Workload) -> Step:
 
 def build_compiled(workload: Workload) -> Step:
     return _build(workload, torch.compile(MODELS[workload.model], fullgraph=True, dynamic=False))
+
+
+def memory_bytes(workload: Workload) -> int:
+    """The most that eager tensors hold at once: weights, optimizer state and all else."""
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        step = build_eager(workload)
+        # The optimizer's state first meets the activations in the second step.
+        for batch in workload.first_batches():
+            step(batch)
+    events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
+    events.sort(key=lambda event: event.start_ns())
+    return int(max(accumulate(event.nbytes() for event in events)))
 
 
 def require_vector_code() -> None:

@@ -62,18 +62,135 @@ def test_abele_takes_the_steps_of_float64(load, name, update, sizes):
             update(*state, number)
 
 
-def test_the_command_prints_a_table():
-    flags = "--engines abele --workloads mlp-small --batch 5 --rounds 2 --seconds 0.001"
+def gelu(x):
+    return x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2
+
+
+def standardize(x):
+    return (x - x.mean(axis=-1, keepdims=True)) / np.sqrt(x.var(axis=-1, keepdims=True) + 1e-5)
+
+
+def softmax(x):
+    return np.exp(x) / np.exp(x).sum(axis=-1, keepdims=True)
+
+
+def cross_entropy(logits, labels):
+    return -np.log(np.take_along_axis(softmax(logits), labels[..., None], axis=-1)).mean()
+
+
+def gpt_loss(take, tokens, labels):
+    x = take()[tokens] + take()
+    heads = {12: 4, 18: 2}[x.shape[-1]]
+    for _ in range(4):
+        qkv = (standardize(x) * take() + take()) @ take() + take()
+        q, k, v = qkv.reshape(len(x), 128, 3, heads, -1).transpose(2, 0, 3, 1, 4)
+        scores = np.where(np.tri(128), q @ k.mT / math.sqrt(q.shape[-1]), -np.inf)
+        x = x + (softmax(scores) @ v).swapaxes(1, 2).reshape(x.shape) @ take() + take()
+        x = x + gelu((standardize(x) * take() + take()) @ take() + take()) @ take() + take()
+    return cross_entropy((standardize(x) * take() + take()) @ take() + take(), labels)
+
+
+def convnet_loss(take, x, labels):
+    def unit(x, stride):
+        padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)])
+        windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), axis=(2, 3))
+        x = np.einsum("nchwij,ocij->nohw", windows[:, :, ::stride, ::stride], take())
+        x = standardize(x.reshape(len(x), math.gcd(x.shape[1], 8), -1)).reshape(x.shape)
+        return np.maximum(x * take()[:, None, None] + take()[:, None, None], 0)
+
+    for stride in (1, 2, 2):
+        x = unit(x, stride)
+        x = x + unit(x, 1)
+    return cross_entropy(x.mean(axis=(2, 3)) @ take() + take(), labels)
+
+
+def norm_chain_loss(take):
+    x, r = take(), take()
+    return ((standardize(gelu(x + take()) + r) * take() + take()) * r).mean()
+
+
+def recurrent_loss(take, h):
+    w_gate, w_candidate = take(), take()
+    for _ in range(256):
+        z = 1 / (1 + np.exp(-h @ w_gate))
+        h = z * h + (1 - z) * np.tanh(h @ w_candidate + 0.5)
+    return h.mean()
+
+
+@pytest.mark.parametrize("width", [12, 18])
+@pytest.mark.parametrize(
+    ("name", "loss"),
+    [
+        ("gpt", gpt_loss),
+        ("convnet", convnet_loss),
+        ("norm-chain", norm_chain_loss),
+        ("recurrent", recurrent_loss),
+    ],
+)
+def test_the_first_loss_is_that_of_float64(load, name, loss, width):
+    workload = load("workloads").WORKLOADS[name](batch=2, width=width)
+    weights = (weight.astype(np.float64) for weight in workload.weights)
+    batch = workload.batches[0]
+    expected = loss(lambda: next(weights), *batch)
+    assert next(weights, None) is None
+    assert load("engines.with_abele").build(workload)(batch) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+@pytest.mark.parametrize("transposed", [(False, False), (True, False), (False, True)])
+def test_a_timed_matmul_leaves_its_product(load, batch, transposed):
+    matmuls = load("matmuls")
+    matmul = matmuls.Matmul(5, 7, 9, batch, *transposed)
+    session, result = matmuls.compile_matmul(matmul)
+    session.bind().run()
+    lhs, rhs = (
+        stored.mT if swap else stored
+        for stored, swap in zip(matmuls.operands(matmul), transposed, strict=True)
+    )
+    np.testing.assert_allclose(session.get_tensor_data(result), lhs @ rhs, atol=1e-5)
+
+
+def test_matmuls_are_set_against_onednn_and_the_ceilings(load, monkeypatch):
+    matmuls = load("matmuls")
+    monkeypatch.setattr(matmuls, "_abele_seconds", lambda *_: 1e-6)
+    monkeypatch.setattr(matmuls.Reference, "onednn_seconds", lambda *_: 3e-6)
+    reference = matmuls.Reference(Path(), flops_per_second=80e9, bytes_per_second=100e9)
+    matmul = matmuls.Matmul(1, 100, 200)
+
+    row = matmuls.sweep([matmul], reference, 1, 0).splitlines()[1]
+    assert row.split()[-4:] == ["40.0", "13.3", "3.00x", "50%"]
+    rows = matmuls.one_row(matmul, reference, 1, 0).splitlines()[1:]
+    assert [row.split()[-2] for row in rows] == ["80%", "40%"]
+
+
+def test_matmuls_are_timed_without_a_reference(load):
+    matmuls = load("matmuls")
+    row = matmuls.sweep([matmuls.Matmul(2, 3, 4, rhs_transposed=True)], None, 1, 0).splitlines()[1]
+    assert row.startswith("2x3 @ (4x3).T ")
+
+
+def run_command(flags):
     result = subprocess.run(
-        [sys.executable, BENCH / "compare.py", *flags.split()],
+        [sys.executable, BENCH / "compare.py", "--engines", "abele", *flags.split()],
         capture_output=True,
         text=True,
         check=False,
     )
     assert result.returncode == 0, result.stderr
-    heading, row = result.stdout.strip().splitlines()[-2:]
+    return result.stdout.strip()
+
+
+def test_the_command_prints_a_table():
+    output = run_command("--workloads mlp-small --batch 5 --rounds 2 --seconds 0.001")
+    heading, row = output.splitlines()[-2:]
     assert heading.startswith("mlp-small, batch 5 ")
     assert row.startswith("abele ")
+
+
+def test_the_command_prints_the_costs_of_compiling():
+    output = run_command("--compiling --batch 1 --width 4 --ops 5 --rounds 1")
+    for text in ("24 layers", "50 ops", "elementwise: compile", "mixed: added", "abele, arena"):
+        assert text in output
 
 
 def test_speed_is_of_medians_and_relative_to_the_fastest_peer(load):
