@@ -120,9 +120,8 @@ double median_seconds(double seconds, const Work& work) {
   std::vector<double> times;
   for (const double budget : {seconds / 4, seconds}) {
     times.clear();
-    for (double spent = 0; spent < budget || times.size() < 5; spent += times.back()) {
-      times.push_back(seconds_of(work));
-    }
+    double spent = 0;
+    while (spent < budget || times.size() < 5) spent += times.emplace_back(seconds_of(work));
   }
   std::ranges::sort(times);
   return times[times.size() / 2];
