@@ -46,6 +46,7 @@ def mlp(weights: Tensors, batch: Tensors) -> jax.Array:
 
 
 def _attention(q: jax.Array, k: jax.Array, v: jax.Array) -> jax.Array:
+    """On a CPU this is faster than jax.nn.dot_product_attention."""
     q, k, v = (t.swapaxes(1, 2) for t in (q, k, v))
     length, size = q.shape[2:]
     scores = jnp.where(jnp.tri(length, dtype=bool), q @ k.mT * size**-0.5, -jnp.inf)
