@@ -70,11 +70,11 @@ void Pointer::store(mlir::Value vector, int64_t stride) const {
   llvm_ir::StoreOp::create(*b_, vector, address_, ir::bytes_of(element_));
 }
 
-void Pointer::prefetch() const {
+void Pointer::prefetch(CacheLevel level) const {
   constexpr uint32_t kForReading = 0;
-  constexpr uint32_t kSecondLevel = 2;
+  const uint32_t locality = level == CacheLevel::first ? 3 : 2;
   constexpr uint32_t kData = 1;
-  llvm_ir::Prefetch::create(*b_, address_, kForReading, kSecondLevel, kData);
+  llvm_ir::Prefetch::create(*b_, address_, kForReading, locality, kData);
 }
 
 mlir::Value lane_of(ArithBuilder& b, mlir::Value vector, int64_t lane) {

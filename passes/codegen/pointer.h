@@ -9,6 +9,8 @@ namespace abele::passes::codegen {
 
 inline constexpr int64_t kCacheLineBytes = 64;
 
+enum class CacheLevel : std::uint8_t { first, second };
+
 /// The address of an element in a kernel. It need be aligned to nothing but the element's size.
 class Pointer {
  public:
@@ -24,8 +26,8 @@ class Pointer {
   /// A vector of `lanes` elements that lie `stride` apart.
   mlir::Value load(int64_t lanes, int64_t stride = 1) const;
   void store(mlir::Value vector, int64_t stride = 1) const;
-  /// Starts to bring the cache line near, without waiting for it. Any address is safe.
-  void prefetch() const;
+  /// Starts to bring the line to a cache, without waiting for it. Any address is safe.
+  void prefetch(CacheLevel level = CacheLevel::second) const;
   int64_t elements_per_line() const { return kCacheLineBytes / ir::bytes_of(element_); }
 
   mlir::Value address() const { return address_; }

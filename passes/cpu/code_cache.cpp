@@ -130,9 +130,9 @@ void trim_cache(const std::filesystem::path& folder, int64_t max_bytes) {
   std::ranges::sort(entries, std::greater(), &Stored::used);
   int64_t total = 0;
   for (const Stored& entry : entries) {
-    if (entry.bytes > max_bytes || (total += entry.bytes) > max_bytes) {
-      std::filesystem::remove(entry.path, ignored);
-    }
+    const bool could_fit = entry.bytes <= max_bytes;
+    if (could_fit) total += entry.bytes;
+    if (!could_fit || total > max_bytes) std::filesystem::remove(entry.path, ignored);
   }
 }
 

@@ -23,6 +23,8 @@ constexpr int64_t kPanelPadding = 4;
 /// Unrolling hides the loop's own instructions, but only a large product repays compiling it.
 constexpr int64_t kUnrolledSteps = 4;
 constexpr int64_t kMinUnrolledWork = 1 << 20;
+/// Time enough for the second-level cache to answer.
+constexpr int64_t kPrefetchedSteps = 8;
 
 /// What a tile reads of an operand: element i of step s is at `start + s * step + i * side`.
 struct Feed {
@@ -31,9 +33,10 @@ struct Feed {
   int64_t side;
 };
 
-Span block_of(const Side& side, Index number) {
+/// The blocks from `first` to before `end`.
+Span blocks_of(const Side& side, Index first, Index end) {
   const auto start = [&](Index block) { return block * side.tiles() / side.blocks * side.tile; };
-  return {start(number), min(start(number + 1), side.extent), side.extent};
+  return {start(first), min(start(end), side.extent), side.extent};
 }
 
 class ContractionEmitter {
@@ -47,10 +50,10 @@ class ContractionEmitter {
         element_(ir::element_of(dot_)),
         sliced_(tiling_.slice < sizes_.k),
         sums_stride_(tiling_.columns.largest_block()),
-        sums_(kernel.allocate_scratch(
-            element_, (sliced_ ? tiling_.rows.largest_block() : tiling_.rows.tile) * sums_stride_)),
-        packed_lhs_(allocate_panels(tiling_.pack_lhs, tiling_.rows)),
-        packed_rhs_(allocate_panels(tiling_.pack_rhs, tiling_.columns)) {
+        sums_(kernel.allocate_scratch(element_,
+                                      (sliced_ ? most_rows() : tiling_.rows.tile) * sums_stride_)),
+        packed_lhs_(allocate_panels(tiling_.pack_lhs, most_rows(), tiling_.rows.tile)),
+        packed_rhs_(allocate_panels(tiling_.pack_rhs, sums_stride_, tiling_.columns.tile)) {
     if (!packed_lhs_ && widens_on_read(dot_.getLhs().getDefiningOp())) {
       widened_rows_ = kernel.allocate_scratch(element_, tiling_.rows.tile * tiling_.slice);
     }
@@ -59,28 +62,33 @@ class ContractionEmitter {
   void emit() {
     const int64_t row_blocks = tiling_.rows.blocks;
     const int64_t column_blocks = tiling_.columns.blocks;
-    const int64_t instructions = multiply_adds(sizes_, kernel_.lanes()) +
+    const int64_t instructions = work_of(dot_, kernel_.lanes()) +
                                  kernel_.plan.size() / kernel_.lanes() * kernel_.cost_per_vector();
 
     // Row blocks are innermost, so that neighbouring tasks read the same part of the rhs.
     kernel_.for_each_task(sizes_.batch * column_blocks * row_blocks, instructions, [&](Index task) {
       const Index row_block = task % row_blocks;
-      const Index batch = sizes_.batch == 1 ? Index(0) : task / (row_blocks * column_blocks);
-      const Block block{
-          .lhs = operand(dot_.getLhs()) + batch * (sizes_.m * sizes_.k),
-          .rhs = operand(dot_.getRhs()) + batch * (sizes_.k * sizes_.n),
-          .rows_before = batch * sizes_.m,
-          .rows = block_of(tiling_.rows, row_block),
-          .columns = block_of(tiling_.columns, task / row_blocks % column_blocks),
-          .predecessors = sliced_ ? Index(0) : min(row_block, task - kernel_.first_task())};
-      codegen::for_each(
-          b_, 0, llvm::divideCeilSigned(sizes_.k, tiling_.slice), 1,
-          [&](Index number) { emit_slice(block, Span::piece(number, tiling_.slice, sizes_.k)); });
+      const int64_t joined = tiling_.joined_blocks;
+      const Index blocks_before =
+          joined == 1 ? Index(0) : min(row_block, task - kernel_.first_task());
+      codegen::if_equal(b_, blocks_before % joined, 0, [&] {
+        const Index count =
+            joined == 1 ? Index(1)
+                        : min(min(row_blocks - row_block, joined), kernel_.end_task() - task);
+        const Index batch = sizes_.batch == 1 ? Index(0) : task / (row_blocks * column_blocks);
+        const Index column_block = task / row_blocks % column_blocks;
+        emit_block({.lhs = operand(dot_.getLhs()) + batch * (sizes_.m * sizes_.k),
+                    .rhs = operand(dot_.getRhs()) + batch * (sizes_.k * sizes_.n),
+                    .rows_before = batch * sizes_.m,
+                    .rows = blocks_of(tiling_.rows, row_block, row_block + count),
+                    .columns = blocks_of(tiling_.columns, column_block, column_block + 1),
+                    .predecessors = sliced_ ? Index(0) : blocks_before});
+      });
     });
   }
 
  private:
-  /// The part of the result that one task computes.
+  /// The part of the result that one task computes, or several that are joined.
   struct Block {
     Pointer lhs;
     Pointer rhs;
@@ -92,15 +100,22 @@ class ContractionEmitter {
     Index predecessors;
   };
 
+  int64_t most_rows() const { return tiling_.joined_blocks * tiling_.rows.largest_block(); }
+
   Pointer operand(mlir::Value value) const {
     return kernel_.input(root_of(value)).read_as(element_);
   }
 
-  std::optional<Panels> allocate_panels(bool wanted, const Side& side) {
+  std::optional<Panels> allocate_panels(bool wanted, int64_t extent, int64_t tile) {
     if (!wanted) return std::nullopt;
     const int64_t depth = tiling_.slice + kPanelPadding;
-    return Panels{kernel_.allocate_scratch(element_, side.largest_block() * depth), side.tile,
-                  depth};
+    return Panels{kernel_.allocate_scratch(element_, extent * depth), tile, depth};
+  }
+
+  void emit_block(const Block& block) {
+    codegen::for_each(b_, 0, llvm::divideCeilSigned(sizes_.k, tiling_.slice), 1, [&](Index number) {
+      emit_slice(block, Span::piece(number, tiling_.slice, sizes_.k));
+    });
   }
 
   void emit_slice(const Block& block, const Span& slice) {
@@ -182,6 +197,8 @@ class ContractionEmitter {
           const Pointer left = lhs.start + first * lhs.step;
           const Pointer right = rhs.start + first * rhs.step;
           for (int64_t step = 0; step < steps; ++step) {
+            if (unroll && packed_rhs_)
+              prefetch_step(right + (step + kPrefetchedSteps) * rhs.step, width);
             llvm::SmallDenseMap<int64_t, mlir::Value> factors;
             mlir::Value scale;
             for (auto [cell, sum] : llvm::zip_equal(cells, partial)) {
@@ -209,6 +226,15 @@ class ContractionEmitter {
                                    sum.load(codegen::lanes_of(total)), total));
           });
         });
+  }
+
+  /// The hardware's prefetcher keeps up with one line for each step, but not with more.
+  static void prefetch_step(const Pointer& step, int64_t width) {
+    const int64_t line = step.elements_per_line();
+    if (width < 2 * line) return;
+    for (int64_t offset = 0; offset < width; offset += line) {
+      (step + offset).prefetch(codegen::CacheLevel::first);
+    }
   }
 
   /// Asks for the lines that the epilogue will touch for a tile, which then arrive while it is

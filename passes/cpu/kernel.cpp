@@ -74,13 +74,16 @@ Index CpuKernel::first_task() const {
   return tasks_ == 1 ? Index(0) : Index(b, entry_->getArgument(kFirstTask));
 }
 
+Index CpuKernel::end_task() const {
+  return tasks_ == 1 ? Index(1) : Index(b, entry_->getArgument(kEndTask));
+}
+
 void CpuKernel::for_each_task(int64_t count, int64_t instructions,
                               llvm::function_ref<void(Index)> body) {
   tasks_ = count;
   max_threads_ = std::min(count, threads_worth(instructions));
   // The runtime never asks for an empty range.
-  codegen::for_each(b, first_task(),
-                    count == 1 ? Index(1) : Index(b, entry_->getArgument(kEndTask)), 1, body);
+  codegen::for_each(b, first_task(), end_task(), 1, body);
 }
 
 }  // namespace abele::passes::cpu

@@ -35,8 +35,9 @@ class CpuKernel final : public codegen::Kernel {
   /// Cuts the work, of about `instructions` in all, into `count` tasks, and emits a loop over those
   /// that the function is asked to run.
   void for_each_task(int64_t count, int64_t instructions, llvm::function_ref<void(Index)> body);
-  /// The first task that this call of the function runs.
+  /// This call of the function runs the tasks from the first to before the end.
   Index first_task() const;
+  Index end_task() const;
 
   int64_t tasks() const { return tasks_; }
   int64_t max_threads() const { return max_threads_; }

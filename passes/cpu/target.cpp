@@ -21,6 +21,7 @@ std::vector<Target> all_levels() {
                   .features = x86_features,
                   .vector_bytes = vector_bytes,
                   .vector_registers = vector_registers,
+                  .cache_bytes = vector_bytes == 64 ? 1 << 20 : 512 << 10,
                   .has_fma = llvm::is_contained(x86_features, "fma"),
                   .has_float16_casts = llvm::is_contained(x86_features, "f16c"),
                   .tuning = name};
@@ -35,6 +36,7 @@ std::vector<Target> all_levels() {
        .features = {"neon"},
        .vector_bytes = 16,
        .vector_registers = 32,
+       .cache_bytes = 512 << 10,
        .has_fma = true,
        .has_float16_casts = true,
        .tuning = "generic"},

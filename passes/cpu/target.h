@@ -18,6 +18,8 @@ struct Target {
   std::vector<std::string_view> features;
   int vector_bytes;
   int vector_registers;
+  /// A core's second-level cache, on the smaller of the common CPUs of this level.
+  int64_t cache_bytes;
   bool has_fma;
   bool has_float16_casts;
 

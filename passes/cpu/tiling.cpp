@@ -14,19 +14,22 @@ constexpr int64_t kMaxTileVectors = 8;
 /// Two multiply-add units with a latency of four cycles need this many independent sums.
 constexpr int64_t kSumsInFlight = 8;
 
-/// A longer slice pushes a tile's part of the lhs out of the first-level cache; a shorter one adds
-/// to the block's partial sums more often.
+/// The second-level cache delivers about this many bytes in the time of one multiply-add.
+constexpr double kCacheBytesPerSlot = 10;
+
+/// A longer slice pushes a tile's part of the lhs out of the first-level cache, and leaves room for
+/// few columns; a shorter one adds to the block's partial sums more often.
 constexpr int64_t kMaxSlice = 512;
+constexpr int64_t kMaxPanelBytes = 64 << 10;
 /// Slices hold whole vectors, and whole trips of an unrolled loop, on any target.
 constexpr int64_t kSliceUnit = 16;
-/// A packed slice of the rhs takes half of a small second-level cache.
-constexpr int64_t kPackedRhsBytes = 256 << 10;
-constexpr int64_t kMaxBlockColumns = 256;
-/// With one slice, the packed rhs serves many blocks, so they can be short and balance well.
-constexpr int64_t kShortBlockRows = 64;
-/// With several, each block packs again, which only many rows repay.
-constexpr int64_t kMaxBlockRows = 256;
-constexpr int64_t kWantedTasks = 8;
+/// A block is at most as wide as a full slice that fills half of the cache. A row of its tiles then
+/// stays in the first level for the epilogue.
+constexpr int64_t kCacheBytesPerColumn = 2048;
+/// Short blocks balance well, and a thread joins them to save packing.
+constexpr int64_t kBlockRows = 64;
+/// More would push the partial sums, or the packed lhs, out of the cache.
+constexpr int64_t kMaxJoinedBlocks = 4;
 
 /// A rhs of this size comes from memory, and is worth reading in the order in which it lies there.
 constexpr int64_t kMinStreamedBytes = 2 << 20;
@@ -39,15 +42,18 @@ int64_t pieces(int64_t extent, int64_t size) { return llvm::divideCeilSigned(ext
 
 /// Issue slots for one step of a tile along the inner axis. Loads run beside the arithmetic, so
 /// they only break ties, unless there are more of them.
-double step_cost(int64_t rows, int64_t vectors) {
+double step_cost(int64_t rows, int64_t vectors, const Target& target) {
   if (vectors == 0) return 0;
   const int64_t loads = rows + vectors;
-  return static_cast<double>(std::max({rows * vectors, loads, kSumsInFlight})) +
+  const double fetching = static_cast<double>(vectors * target.vector_bytes) / kCacheBytesPerSlot;
+  return std::max(static_cast<double>(std::max({rows * vectors, loads, kSumsInFlight})), fetching) +
          static_cast<double>(loads) / 4;
 }
 
 /// The rows and vectors of the cheapest tile that fits the registers.
-std::pair<int64_t, int64_t> choose_tile(int64_t m, int64_t all_vectors, int64_t registers) {
+std::pair<int64_t, int64_t> choose_tile(int64_t m, int64_t all_vectors, const Target& target) {
+  // Without FMA, a product needs a register of its own.
+  const int64_t registers = target.vector_registers - (target.has_fma ? 0 : 1);
   std::pair<int64_t, int64_t> best{1, 1};
   double least = std::numeric_limits<double>::infinity();
   for (int64_t vectors = 1; vectors <= std::min(kMaxTileVectors, all_vectors); ++vectors) {
@@ -56,8 +62,8 @@ std::pair<int64_t, int64_t> choose_tile(int64_t m, int64_t all_vectors, int64_t 
       if (rows * vectors + (rows > 1 ? vectors : 1) + 1 > registers) break;
       const int64_t whole_tiles = all_vectors / vectors;
       const double cost = static_cast<double>(pieces(m, rows)) *
-                          (static_cast<double>(whole_tiles) * step_cost(rows, vectors) +
-                           step_cost(rows, all_vectors % vectors));
+                          (static_cast<double>(whole_tiles) * step_cost(rows, vectors, target) +
+                           step_cost(rows, all_vectors % vectors, target));
       if (cost < least) {
         least = cost;
         best = {rows, vectors};
@@ -76,51 +82,57 @@ int64_t multiply_adds(const ir::DotSizes& sizes, int64_t lanes) {
       std::min(llvm::SaturatingMultiply<uint64_t>(outputs, sizes.k), kPlenty));
 }
 
-Tiling choose_tiling(ir::DotOp dot, const Target& target) {
-  const ir::DotSizes sizes = dot.getSizes();
-  const auto [batch, m, n, k] = sizes;
-  const int64_t lanes = target.lanes_for(ir::bytes_of(ir::element_of(dot)));
-  // Without FMA, a product needs a register of its own.
-  const auto [rows, vectors] =
-      choose_tile(m, pieces(n, lanes), target.vector_registers - (target.has_fma ? 0 : 1));
+int64_t work_of(ir::DotOp dot, int64_t lanes) {
+  // What comes from beyond the first-level cache takes this long for each line.
+  constexpr int64_t kBytesPerSlot = 16;
+  const int64_t bytes = ir::bytes_of(root_of(dot.getLhs())) + ir::bytes_of(root_of(dot.getRhs()));
+  return multiply_adds(dot.getSizes(), lanes) + bytes / kBytesPerSlot;
+}
 
-  Tiling tiling{.rows = {.extent = m, .tile = rows},
+Tiling choose_tiling(ir::DotOp dot, const Target& target) {
+  const auto [batch, m, n, k] = dot.getSizes();
+  const int64_t element_bytes = ir::bytes_of(ir::element_of(dot));
+  const int64_t lanes = target.lanes_for(element_bytes);
+  const auto [rows, vectors] = choose_tile(m, pieces(n, lanes), target);
+  Tiling tiling{.rows = {.extent = m, .tile = rows, .blocks = pieces(m, kBlockRows)},
                 .columns = {.extent = n, .tile = vectors * lanes}};
-  tiling.slice =
-      k <= kMaxSlice ? k : pieces(pieces(k, pieces(k, kMaxSlice)), kSliceUnit) * kSliceUnit;
-  const int64_t slice_bytes = tiling.slice * ir::bytes_of(ir::element_of(dot));
-  const int64_t max_columns = std::min(kMaxBlockColumns, kPackedRhsBytes / slice_bytes);
-  tiling.columns.blocks = std::min(pieces(n, max_columns), tiling.columns.tiles());
 
   // Vectors run along the rhs's rows, so a transposed one must be packed. Otherwise packing pays
-  // when the rows are far apart and many tiles read them.
-  tiling.pack_rhs = dot.getTransposeRhs() || (m > 4 * rows && n > 2 * tiling.columns.tile);
+  // when many tiles read rows that are far apart, or would each have to widen them.
   const auto is_narrow = [](mlir::Value operand) {
     return widens_on_read(operand.getDefiningOp());
   };
-  tiling.pack_rhs |= is_narrow(dot.getRhs()) && m > 2 * rows;
+  tiling.pack_rhs = dot.getTransposeRhs() || (m > 4 * rows && n > 2 * tiling.columns.tile) ||
+                    (m > 2 * rows && is_narrow(dot.getRhs()));
   tiling.pack_lhs =
       dot.getTransposeLhs() && (is_narrow(dot.getLhs()) || (m > 4 * rows && k > 2 * lanes));
 
+  const int64_t max_slice =
+      tiling.pack_rhs ? std::min(kMaxSlice, kMaxPanelBytes / (vectors * target.vector_bytes))
+                      : kMaxSlice;
+  tiling.slice =
+      k <= max_slice ? k : pieces(pieces(k, pieces(k, max_slice)), kSliceUnit) * kSliceUnit;
+  int64_t max_columns =
+      target.cache_bytes / std::max(kCacheBytesPerColumn, 2 * tiling.slice * element_bytes);
+
   // With few rows, the time goes into fetching the rhs. So blocks are wide and slices are thin.
-  if (!tiling.pack_rhs && n > kMaxBlockColumns && k > kStreamedSlice &&
+  if (!tiling.pack_rhs && n > max_columns && k > kStreamedSlice &&
       ir::bytes_of(root_of(dot.getRhs())) / batch >= kMinStreamedBytes) {
     tiling.slice = kStreamedSlice;
-    tiling.columns.blocks = pieces(n, std::max(kMaxBlockColumns, kStreamedBlockSums / m));
+    max_columns = std::max(max_columns, kStreamedBlockSums / m);
   }
+  tiling.columns.blocks = std::min(pieces(n, max_columns), tiling.columns.tiles());
 
-  const int64_t threads = threads_worth(multiply_adds(sizes, lanes));
-  tiling.rows.blocks = pieces(m, kShortBlockRows);
-  if (tiling.slice < k && tiling.pack_rhs) {
-    const int64_t wanted = std::min(kWantedTasks, threads);
-    const int64_t others = batch * tiling.columns.blocks;
-    tiling.rows.blocks =
-        std::min(tiling.rows.blocks, std::max(pieces(m, kMaxBlockRows), pieces(wanted, others)));
-  }
   // Cores come in even numbers, and an odd number of tasks would leave one waiting.
-  if (threads > 1 && batch * tiling.columns.blocks * tiling.rows.blocks % 2 != 0) {
+  if (threads_worth(work_of(dot, lanes)) > 1 &&
+      batch * tiling.columns.blocks * tiling.rows.blocks % 2 != 0) {
     Side& longer = n >= m ? tiling.columns : tiling.rows;
     longer.blocks = std::min(longer.blocks + 1, longer.tiles());
+  }
+  if (tiling.pack_rhs) {
+    const bool keeps_no_rows = tiling.slice == k && !tiling.pack_lhs;
+    tiling.joined_blocks =
+        keeps_no_rows ? tiling.rows.blocks : std::min(tiling.rows.blocks, kMaxJoinedBlocks);
   }
   return tiling;
 }

@@ -24,6 +24,8 @@ struct Tiling {
   /// Its tile is a multiple of the vector's lanes.
   Side columns;
   int64_t slice;
+  /// A thread takes up to this many neighbouring blocks of rows as one, and packs the rhs once.
+  int64_t joined_blocks = 1;
   /// Whether each slice of an operand is first copied into the order in which tiles read it.
   bool pack_lhs;
   bool pack_rhs;
@@ -31,6 +33,9 @@ struct Tiling {
 
 /// Vector multiply-adds in the whole product.
 int64_t multiply_adds(const ir::DotSizes& sizes, int64_t lanes);
+
+/// Roughly the instructions that it takes, with those that wait for its operands.
+int64_t work_of(ir::DotOp dot, int64_t lanes);
 
 Tiling choose_tiling(ir::DotOp dot, const Target& target);
 
