@@ -2,7 +2,7 @@
 //
 // Tiles leave their sums in scratch memory. Once a row of tiles is complete, the epilogue walks it
 // as a map would, while it is still in the first-level cache. So the epilogue's code exists once,
-// whatever the tile's shape, and streams along rows.
+// whatever the tile's shape, and streams along rows. With no epilogue, tiles store the result.
 
 #include "passes/codegen/evaluator.h"
 #include "passes/codegen/loops.h"
@@ -33,6 +33,15 @@ struct Feed {
   int64_t side;
 };
 
+/// One vector of a tile.
+struct Cell {
+  int64_t row;
+  int64_t column;
+  int64_t lanes;
+  mlir::Value total;
+};
+using Cells = llvm::SmallVector<Cell>;
+
 /// The blocks from `first` to before `end`.
 Span blocks_of(const Side& side, Index first, Index end) {
   const auto start = [&](Index block) { return block * side.tiles() / side.blocks * side.tile; };
@@ -49,6 +58,7 @@ class ContractionEmitter {
         tiling_(choose_tiling(dot_, kernel.target)),
         element_(ir::element_of(dot_)),
         sliced_(tiling_.slice < sizes_.k),
+        has_epilogue_(kernel.plan.members.size() > 1 || kernel.fusion->getNumResults() > 1),
         sums_stride_(tiling_.columns.largest_block()),
         sums_(kernel.allocate_scratch(element_,
                                       (sliced_ ? most_rows() : tiling_.rows.tile) * sums_stride_)),
@@ -141,9 +151,11 @@ class ContractionEmitter {
           b_, block.columns, tiling_.columns.tile, [&](Index column, int64_t width) {
             codegen::if_equal(b_, slice.end, sizes_.k,
                               [&] { prefetch_epilogue(block.rows_before + top, column, width); });
-            emit_tile(lhs, rhs_feed(block, slice, column), slice, width,
-                      sums + (column - block.columns.begin));
+            const Cells totals = emit_tile(lhs, rhs_feed(block, slice, column), slice, width);
+            store_tile(totals, slice, sums + (column - block.columns.begin),
+                       (block.rows_before + top) * sizes_.n + column);
           });
+      if (!has_epilogue_) return;
       codegen::if_equal(b_, slice.end, sizes_.k, [&] {
         codegen::for_each(b_, row, top + height, 1, [&](Index done) {
           emit_epilogue(block, done, sums + (done - top) * sums_stride_);
@@ -172,15 +184,9 @@ class ContractionEmitter {
     return {block.rhs + slice.begin * sizes_.n + column, sizes_.n, 1};
   }
 
-  /// Sums one slice of a tile `width` wide in registers, and adds that to `sums`.
-  void emit_tile(const Feed& lhs, const Feed& rhs, const Span& slice, int64_t width,
-                 const Pointer& sums) {
-    struct Cell {
-      int64_t row;
-      int64_t column;
-      int64_t lanes;
-    };
-    llvm::SmallVector<Cell> cells;
+  /// Sums one slice of a tile `width` wide in registers.
+  Cells emit_tile(const Feed& lhs, const Feed& rhs, const Span& slice, int64_t width) {
+    Cells cells;
     Values zeros;
     for (int64_t row = 0; row < tiling_.rows.tile; ++row) {
       for (int64_t column = 0; column < width; column += kernel_.lanes()) {
@@ -212,20 +218,30 @@ class ContractionEmitter {
           return partial;
         });
 
-    const auto for_each_total = [&](llvm::function_ref<void(const Pointer&, mlir::Value)> body) {
-      for (const auto [cell, total] : llvm::zip_equal(cells, totals)) {
-        body(sums + (cell.row * sums_stride_ + cell.column), total);
+    for (auto [cell, total] : llvm::zip_equal(cells, totals)) cell.total = total;
+    return cells;
+  }
+
+  /// Adds a tile to the `sums` of the earlier slices. `corner` is its offset in the result.
+  void store_tile(const Cells& cells, const Span& slice, const Pointer& sums, Index corner) {
+    const auto store = [&](const Pointer& destination, int64_t stride, bool is_first) {
+      for (const auto [row, column, lanes, total] : cells) {
+        (destination + (row * stride + column))
+            .store(is_first
+                       ? total
+                       : emit_combine(b_, ir::Reduction::sum, element_,
+                                      (sums + (row * sums_stride_ + column)).load(lanes), total));
       }
     };
-    codegen::if_equal(
-        b_, slice.begin, 0,
-        [&] { for_each_total([](const Pointer& sum, mlir::Value total) { sum.store(total); }); },
-        [&] {
-          for_each_total([&](const Pointer& sum, mlir::Value total) {
-            sum.store(emit_combine(b_, ir::Reduction::sum, element_,
-                                   sum.load(codegen::lanes_of(total)), total));
-          });
-        });
+    const auto keep = [&] {
+      codegen::if_equal(
+          b_, slice.begin, 0, [&] { store(sums, sums_stride_, /*is_first=*/true); },
+          [&] { store(sums, sums_stride_, /*is_first=*/false); });
+    };
+    if (has_epilogue_) return keep();
+    // Where the last tile repeats rows, they get the same bits again.
+    const Pointer result = kernel_.output(*kernel_.outputs(Level::element).front()) + corner;
+    codegen::if_equal(b_, slice.end, sizes_.k, [&] { store(result, sizes_.n, !sliced_); }, keep);
   }
 
   /// The hardware's prefetcher keeps up with one line for each step, but not with more.
@@ -273,6 +289,7 @@ class ContractionEmitter {
   Tiling tiling_;
   mlir::Type element_;
   bool sliced_;
+  bool has_epilogue_;
   int64_t sums_stride_;
   /// A row of tiles or, if the inner axis is sliced, a whole block.
   Pointer sums_;

@@ -45,21 +45,29 @@ dnnl::primitive_attr common_attributes() {
   return attributes;
 }
 
-Layout matrices(std::int64_t batch, std::int64_t rows, std::int64_t columns, bool transposed) {
-  return {{batch, rows, columns}, kFloat, transposed ? Tag::acb : Tag::abc};
-}
+/// Not the matmul primitive, which in version 2.6 has half the speed on large products with
+/// AVX-512.
+class Gemm final : public PreparedCall {
+ public:
+  explicit Gemm(const MatmulShape& shape) : shape_(shape) {}
 
-Recipe describe(const MatmulShape& shape, const dnnl::engine& engine) {
-  const auto lhs = matrices(shape.batch, shape.m, shape.k, shape.transpose_lhs);
-  const auto rhs = matrices(shape.batch, shape.k, shape.n, shape.transpose_rhs);
-  const auto result = matrices(shape.batch, shape.m, shape.n, /*transposed=*/false);
-#if DNNL_VERSION_MAJOR >= 3
-  const dnnl::matmul::primitive_desc matmul(engine, lhs, rhs, result, common_attributes());
-#else
-  const dnnl::matmul::primitive_desc matmul({lhs, rhs, result}, common_attributes(), engine);
-#endif
-  return {matmul, {{{DNNL_ARG_SRC, lhs}, {DNNL_ARG_WEIGHTS, rhs}, {DNNL_ARG_DST, result}}}};
-}
+  std::int64_t scratch_bytes() const override { return 0; }
+
+  void run(const void* lhs, const void* rhs, void* result, std::byte* /*scratch*/) override {
+    const auto [batch, m, n, k, transpose_lhs, transpose_rhs] = shape_;
+    for (std::int64_t i = 0; i < batch; ++i) {
+      dnnl::error::wrap_c_api(
+          dnnl_sgemm(transpose_lhs ? 'T' : 'N', transpose_rhs ? 'T' : 'N', m, n, k, /*alpha=*/1,
+                     static_cast<const float*>(lhs) + i * m * k, transpose_lhs ? m : k,
+                     static_cast<const float*>(rhs) + i * k * n, transpose_rhs ? k : n, /*beta=*/0,
+                     static_cast<float*>(result) + i * m * n, n),
+          "sgemm failed");
+    }
+  }
+
+ private:
+  MatmulShape shape_;
+};
 
 /// A convolution in oneDNN's terms.
 class Geometry {
@@ -265,9 +273,13 @@ class OneDnnCall final : public PreparedCall {
 }  // namespace
 
 void abele_prepare_call(const LibraryShape& shape, std::unique_ptr<PreparedCall>& prepared) {
+  if (const auto* matmul = std::get_if<MatmulShape>(&shape)) {
+    prepared = std::make_unique<Gemm>(*matmul);
+    return;
+  }
   const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
-  prepared = std::make_unique<OneDnnCall>(
-      engine, std::visit([&](const auto& kind) { return describe(kind, engine); }, shape));
+  prepared =
+      std::make_unique<OneDnnCall>(engine, describe(std::get<ConvolutionShape>(shape), engine));
 }
 
 }  // namespace abele::runtime::cpu
