@@ -1,6 +1,7 @@
 """Compiles a function of tensors, for tests that look at the result and at how it was made."""
 
 import platform
+from pathlib import Path
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from streaming import as_tuple, load, store
 
 # Each level has its own vector width or arithmetic, and any x86 machine runs the first.
 TARGETS = ["x86-64", "host"] if platform.machine() == "x86_64" else ["host"]
+if "avx512f" in Path("/proc/cpuinfo").read_text():
+    TARGETS.append("x86-64-v3")
 
 
 class Compiled:
