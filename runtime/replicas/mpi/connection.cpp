@@ -83,7 +83,7 @@ std::unique_lock<std::mutex> Connection::enter() {
 }
 
 void Connection::check_usable() const {
-  switch (state_) {
+  switch (state_.load()) {
     case State::kUsable: return;
     case State::kAbandoned:
       fail<std::runtime_error>("an earlier failure left this process out of step with the others");
