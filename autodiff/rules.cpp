@@ -283,6 +283,22 @@ Gradients of_cross_entropy(ir::Builder& b, ir::CrossEntropyOp op, const Gradient
   return {gradient};
 }
 
+Gradients of_attention(Term g, ir::AttentionOp op) {
+  ir::Builder& b = g.builder();
+  auto backward = ir::AttentionGradOp::create(b, op.getQ(), op.getK(), op.getV(), op.getOutput(),
+                                              op.getPeak(), op.getTotal(), g, op.getBias(),
+                                              op.getMask(), op.getScaleAttr(), op.getCausalAttr());
+  Gradients gradients{backward.getOfQ(), backward.getOfK(), backward.getOfV()};
+  if (const mlir::Value bias = op.getBias()) {
+    const auto shape = ir::shape_of(bias);
+    const auto repeated = llvm::filter_to_vector(llvm::seq(ir::rank_of(bias)),
+                                                 [&](int64_t axis) { return shape[axis] == 1; });
+    gradients.push_back(
+        b.reshape(b.reduce(ir::Reduction::sum, backward.getOfScores(), repeated), shape));
+  }
+  return gradients;
+}
+
 }  // namespace
 
 std::optional<Gradients> apply_rule(ir::Builder& b, mlir::Operation* op,
@@ -352,6 +368,7 @@ std::optional<Gradients> apply_rule(ir::Builder& b, mlir::Operation* op,
       .Case([&](ir::SoftmaxOp s) { return G{b.make<ir::SoftmaxGradOp>(y, g, s.getAxis())}; })
       .Case([&](ir::LogSoftmaxOp s) { return G{b.make<ir::LogSoftmaxGradOp>(y, g, s.getAxis())}; })
       .Case([&](ir::CrossEntropyOp loss) { return of_cross_entropy(b, loss, of_results); })
+      .Case([&](ir::AttentionOp attention) { return g ? of_attention(g, attention) : G{}; })
       .Default([](mlir::Operation*) { return std::nullopt; });
 }
 

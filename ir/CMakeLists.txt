@@ -24,6 +24,7 @@ abele_tablegen(ops.cpp.inc ops.td -gen-op-defs)
 add_library(abele_ir STATIC
   ${generated}
   access.cpp
+  attention_ops.cpp
   builder.cpp
   collective_ops.cpp
   constant_op.cpp

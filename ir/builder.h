@@ -101,7 +101,8 @@ llvm::SmallVector<int64_t> inverse(llvm::ArrayRef<int64_t> permutation);
 /// The number that leaves others unchanged under a reduction.
 mlir::TypedAttr neutral_element(Reduction kind, mlir::Type element);
 
-/// Replaces each composite op under `root` with its definition.
-void decompose_composites(mlir::Operation* root);
+/// Replaces each composite op under `root` with its definition, unless it `stays`.
+void decompose_composites(mlir::Operation* root,
+                          llvm::function_ref<bool(mlir::Operation*)> stays = nullptr);
 
 }  // namespace abele::ir

@@ -136,8 +136,9 @@ Values OwnRowOp::decompose(Builder& b) { return {b.take(getInput(), getMember(),
 // A copy, since as built the result is storage of its own.
 Values SurrogateOp::decompose(Builder& b) { return {b.make<CopyOp>(getValue())}; }
 
-void decompose_composites(mlir::Operation* root) {
-  root->walk([](CompositeOpInterface op) {
+void decompose_composites(mlir::Operation* root, llvm::function_ref<bool(mlir::Operation*)> stays) {
+  root->walk([&](CompositeOpInterface op) {
+    if (stays && stays(op)) return;
     Builder builder(op.getLoc(), op.getOperation());
     op->replaceAllUsesWith(op.decompose(builder));
     op->erase();

@@ -34,6 +34,7 @@ def Abele_Tensor : StaticShapeTensorOf<[I1, Abele_Integer, Abele_Float]>;
 def Abele_BoolTensor : StaticShapeTensorOf<[I1]>;
 def Abele_IntTensor : StaticShapeTensorOf<[Abele_Integer]>;
 def Abele_FloatTensor : StaticShapeTensorOf<[Abele_Float]>;
+def Abele_WideTensor : StaticShapeTensorOf<[F32, F64]>;
 def Abele_NumericTensor : StaticShapeTensorOf<[Abele_Integer, Abele_Float]>;
 
 class Abele_Enum<string name, string summary, list<string> cases>
@@ -46,7 +47,8 @@ def Abele_Comparison : Abele_Enum<"Comparison", "a relation", ["eq", "ne", "lt",
 def Abele_Reduction : Abele_Enum<"Reduction", "how terms combine", ["sum", "max", "min", "prod"]>;
 def Abele_Direction : Abele_Enum<"Direction", "which way a stream flows", ["h2d", "d2h"]>;
 def Abele_KernelKind
-    : Abele_Enum<"KernelKind", "how a kernel walks its indices", ["map", "row", "contraction", "indexed"]>;
+    : Abele_Enum<"KernelKind", "how a kernel walks its indices",
+                 ["map", "row", "contraction", "indexed", "attention", "convolution"]>;
 def Abele_ConvolutionKind : Abele_Enum<"ConvolutionKind", "which of three tensors is computed",
                                        ["forward", "input_grad", "weight_grad"]>;
 

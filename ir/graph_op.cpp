@@ -135,6 +135,7 @@ mlir::LogicalResult ReturnOp::verify() {
 mlir::StringAttr callee_of(mlir::Operation* op) {
   mlir::FlatSymbolRefAttr callee;
   if (auto call = mlir::dyn_cast<CallOp>(op)) callee = call.getCalleeAttr();
+  if (auto call = mlir::dyn_cast<ParallelCallOp>(op)) callee = call.getCalleeAttr();
   if (auto repeat = mlir::dyn_cast<RepeatOp>(op)) callee = repeat.getCalleeAttr();
   if (auto loop = mlir::dyn_cast<WhileOp>(op)) callee = loop.getCalleeAttr();
   return callee ? callee.getAttr() : nullptr;

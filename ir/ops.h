@@ -33,6 +33,27 @@ struct DotSizes {
   int64_t k;
 };
 
+/// What `attention` and its gradient have in common.
+struct Attention {
+  mlir::Value q;
+  mlir::Value k;
+  mlir::Value v;
+  /// Either may be null.
+  mlir::Value bias;
+  mlir::Value mask;
+  double scale;
+  bool causal;
+
+  int64_t batch() const { return shape_of(q)[0]; }
+  int64_t queries() const { return shape_of(q)[1]; }
+  int64_t keys() const { return shape_of(k)[1]; }
+  int64_t heads() const { return shape_of(q)[2]; }
+  /// The heads of `k` and `v`.
+  int64_t groups() const { return shape_of(k)[2]; }
+  int64_t key_size() const { return shape_of(k)[3]; }
+  int64_t value_size() const { return shape_of(v)[3]; }
+};
+
 }  // namespace abele::ir
 
 // clang-format off
@@ -50,7 +71,7 @@ namespace abele::ir {
 /// Replaces `call` with one that has a result for every output that `callee` now has.
 CallOp grow_call(CallOp call, GraphOp callee);
 
-/// The name of the graph that a `call`, `repeat` or `while` runs, and null for any other op.
+/// The name of the graph that a call, a `repeat` or a `while` runs, and null for any other op.
 mlir::StringAttr callee_of(mlir::Operation* op);
 
 /// The same as a list, with both branches for a `conditional`.

@@ -6,7 +6,7 @@ include "ir/interfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
-// Their definitions are in decompose.cpp.
+// Their definitions are in decompose.cpp and attention_ops.cpp.
 class Abele_CompositeOp<string mnemonic, list<Trait> traits = []>
     : Abele_Op<mnemonic, traits # [Pure, DeclareOpInterfaceMethods<CompositeOpInterface>]>;
 
@@ -66,6 +66,43 @@ def CrossEntropyGradOp : Abele_CompositeOp<"cross_entropy_grad", [
   let results = (outs Abele_FloatTensor:$result);
   let assemblyFormat = "operands attr-dict `:` type($logits) `,` type($labels) `,` type($grad)";
   let hasVerifier = 1;
+}
+
+class Abele_AttentionOp<string mnemonic, dag more_operands>
+    : Abele_CompositeOp<mnemonic, [AttrSizedOperandSegments, InferTypeOpAdaptor]> {
+  let arguments = !con((ins Abele_WideTensor:$q, Abele_WideTensor:$k, Abele_WideTensor:$v),
+                       more_operands,
+                       (ins Optional<Abele_WideTensor>:$bias, Optional<Abele_BoolTensor>:$mask,
+                            F64Attr:$scale, UnitAttr:$causal));
+  let assemblyFormat = "operands attr-dict `:` type(operands)";
+  let extraClassDeclaration = "Attention describe();";
+}
+
+def AttentionOp : Abele_AttentionOp<"attention", (ins)> {
+  let summary = "softmax(q k^T * scale + bias) v, for each head";
+  let description = [{
+    `q`, `k`, `v` and `output` are [batch, length, heads, size]. Neighbouring heads of `q` may share
+    one of `k` and `v`. Each axis of `bias` and `mask` is that of [batch, heads, queries, keys], or
+    1. A score is minus infinity where `mask` is false or, if `causal`, where the key comes after the
+    query, with the last of each level. A query with no other score gives zeros.
+
+    The statistics of each query, [batch, heads, queries], are its greatest score, `peak`, and
+    `total`, the sum of e^(score - peak). To autodiff they are constants.
+  }];
+  let results = (outs Abele_WideTensor:$output, Abele_WideTensor:$peak, Abele_WideTensor:$total);
+}
+
+def AttentionGradOp : Abele_AttentionOp<"attention_grad", (ins
+    Abele_WideTensor:$output, Abele_WideTensor:$peak, Abele_WideTensor:$total,
+    Abele_WideTensor:$grad)> {
+  let summary = "The gradients of `attention`";
+  let description = [{
+    `of_scores` is [batch, heads, queries, keys], but summed over the queries unless there is a bias
+    for each. The statistics serve only a kernel whose scores have the bits of those that gave them,
+    so the definition computes its own.
+  }];
+  let results = (outs Abele_WideTensor:$of_q, Abele_WideTensor:$of_k, Abele_WideTensor:$of_v,
+                      Abele_WideTensor:$of_scores);
 }
 
 #endif

@@ -214,6 +214,21 @@ def CallOp : Abele_Op<"call", [DeclareOpInterfaceMethods<MemoryEffectsOpInterfac
   }];
 }
 
+def ParallelCallOp : Abele_Op<"parallel_call", [Pure, Abele_UsesSymbol]> {
+  let summary = "Runs a graph with no effects once for each of some `shares`, in any order or at once";
+  let description = [{
+    The results have a first axis that numbers the shares, which the callee's lack. So have the
+    first `split` inputs. Each share gets the other inputs whole.
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$callee, ConfinedAttr<I64Attr, [IntPositive]>:$shares,
+                       Variadic<Abele_Tensor>:$inputs,
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$split);
+  let results = (outs Variadic<Abele_Tensor>:$results);
+  let assemblyFormat = [{
+    $shares $callee `(` $inputs `)` `split` $split attr-dict `:` functional-type($inputs, $results)
+  }];
+}
+
 def RepeatOp : Abele_Op<"repeat", [Abele_AsBuiltOnly, Abele_UsesSymbol]> {
   let summary = "Runs a graph `count` times";
   let description = [{

@@ -212,6 +212,26 @@ CallOp grow_call(CallOp call, GraphOp callee) {
   return grown;
 }
 
+mlir::LogicalResult ParallelCallOp::verifySymbolUses(Symbols& symbols) {
+  auto callee = resolve<GraphOp>(*this, getCalleeAttr(), symbols);
+  if (!callee) return mlir::failure();
+  const auto stacked = [&](mlir::TypeRange types, size_t count) {
+    llvm::SmallVector<mlir::Type> all(types);
+    for (mlir::Type& type : llvm::MutableArrayRef(all).take_front(count)) {
+      llvm::SmallVector<int64_t> shape{getSharesAttr().getInt()};
+      llvm::append_range(shape, mlir::cast<TensorType>(type).getShape());
+      type = mlir::cast<TensorType>(type).clone(shape);
+    }
+    return all;
+  };
+  if (failed(verify_types(*this, "inputs", getInputs(),
+                          stacked(callee.getArgumentTypes(), getSplit())))) {
+    return mlir::failure();
+  }
+  return verify_types(*this, "results", getResults(),
+                      stacked(callee.getResultTypes(), callee.getNumResults()));
+}
+
 mlir::LogicalResult RepeatOp::verifySymbolUses(Symbols& symbols) {
   return verify_trips(*this, symbols);
 }

@@ -20,6 +20,7 @@ void add_pipeline(mlir::OpPassManager& manager) {
   // These two depend on the transposes that were just folded into the dots.
   manager.addPass(create_prepare_matmuls_pass());
   manager.addPass(create_choose_library_pass());
+  manager.addPass(create_prepare_convolutions_pass());
   manager.addPass(create_fuse_pass());
   manager.addPass(create_schedule_pass());
   manager.addPass(create_plan_memory_pass());

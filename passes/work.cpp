@@ -43,6 +43,17 @@ double bytes_written(mlir::Value value) {
   return size_in_bytes(update ? update : value);
 }
 
+/// For so many products of the size of a key and of a value, with each score that order leaves
+/// seen.
+double attention_flops(const ir::Attention& a, int64_t by_keys, int64_t by_values) {
+  const auto keys = static_cast<double>(a.keys());
+  const auto queries =
+      static_cast<double>(a.causal ? std::min(a.queries(), a.keys()) : a.queries());
+  const double scores = queries * keys - (a.causal ? queries * (queries - 1) / 2 : 0);
+  return 2 * scores * static_cast<double>(a.batch() * a.heads()) *
+         static_cast<double>(by_keys * a.key_size() + by_values * a.value_size());
+}
+
 template <typename Range, typename Measure>
 double sum(Range&& range, const Measure& measure) {
   double total = 0;
@@ -55,6 +66,12 @@ double sum(Range&& range, const Measure& measure) {
 double flops_of(mlir::Operation* op) {
   if (auto fusion = mlir::dyn_cast<ir::FusionOp>(op)) {
     return sum(llvm::make_pointer_range(*fusion.getBody()), flops_of);
+  }
+  if (auto forward = mlir::dyn_cast<ir::AttentionOp>(op)) {
+    return attention_flops(forward.describe(), 1, 1);
+  }
+  if (auto backward = mlir::dyn_cast<ir::AttentionGradOp>(op)) {
+    return attention_flops(backward.describe(), 3, 2);
   }
   if (op->getNumResults() != 1 || !ir::is_float(ir::element_of(op->getResult(0)))) return 0;
   const double results = elements_of(op->getResult(0));

@@ -89,8 +89,8 @@ ir::TensorType with_axis_replaced(OpBuilder& b, mlir::Value value, std::int64_t 
   return b.type(shape, dtype_in(value.getType()));
 }
 
-Term stretched(OpBuilder& b, std::string_view name, mlir::Value value,
-               llvm::ArrayRef<std::int64_t> shape) {
+void require_stretches(OpBuilder& b, std::string_view name, mlir::Value value,
+                       llvm::ArrayRef<std::int64_t> shape) {
   const llvm::ArrayRef<std::int64_t> sizes = ir::shape_of(value);
   const auto stretches = [](std::int64_t from, std::int64_t to) { return from == 1 || from == to; };
   if (sizes.size() > shape.size() ||
@@ -98,6 +98,11 @@ Term stretched(OpBuilder& b, std::string_view name, mlir::Value value,
     b.reject<ValueError>("{0} is {1}, which does not broadcast to {2}", name, describe(value),
                          to_string(shape.vec()));
   }
+}
+
+Term stretched(OpBuilder& b, std::string_view name, mlir::Value value,
+               llvm::ArrayRef<std::int64_t> shape) {
+  require_stretches(b, name, value, shape);
   return b.expand(value, shape);
 }
 

@@ -33,7 +33,10 @@ ir::Term with_kept_axes(ir::Term result, mlir::Value input, const Axes& axes, bo
 /// The type of `value` with `sizes` in place of `axis`, which must be within the limits.
 ir::TensorType with_axis_replaced(OpBuilder& b, mlir::Value value, std::int64_t axis,
                                   llvm::ArrayRef<std::int64_t> sizes);
-/// As `expand`, for the argument `name`, which may not broadcast to `shape`.
+/// Fails unless the argument `name` broadcasts to `shape`.
+void require_stretches(OpBuilder& b, std::string_view name, mlir::Value value,
+                       llvm::ArrayRef<std::int64_t> shape);
+/// As `expand`, with that check.
 ir::Term stretched(OpBuilder& b, std::string_view name, mlir::Value value,
                    llvm::ArrayRef<std::int64_t> shape);
 /// The elements whose last two indices are equal, along one last axis.

@@ -1,7 +1,6 @@
 #include "abele/ops/attention.h"
 
 #include <cmath>
-#include <limits>
 #include <numbers>
 
 #include "frontend/ops/arrays.h"
@@ -15,12 +14,10 @@ using detail::describe;
 using detail::OpBuilder;
 using detail::typed_as;
 using detail::arrays::stretched;
-using ir::Comparison;
 using ir::Term;
 
 enum Axis : std::uint8_t { kBatch, kLength, kHeads, kSize };
 
-constexpr double kHidden = -std::numeric_limits<double>::infinity();
 /// `rope` keeps a frequency for each pair of channels on the host.
 constexpr std::int64_t kMostChannels = 1 << 20;
 
@@ -30,10 +27,6 @@ Term use_heads(OpBuilder& b, std::string_view name, const Tensor& tensor) {
     b.fail<ValueError>("{0} must be (batch, length, heads, size), got {1}", name, describe(value));
   }
   return value;
-}
-
-Term swap_length_and_heads(Term value) {
-  return value.builder().transpose(value, {kBatch, kHeads, kLength, kSize});
 }
 
 void check_shapes(const OpBuilder& b, Term q, Term k, Term v) {
@@ -50,30 +43,12 @@ void check_shapes(const OpBuilder& b, Term q, Term k, Term v) {
           "the heads of k do not divide those of q");
 }
 
-/// `scores` is (batch, heads, queries, keys). Hidden ones become minus infinity.
-Term biased_and_masked(OpBuilder& b, Term scores, const AttentionOptions& options) {
-  const llvm::ArrayRef<std::int64_t> shape = ir::shape_of(scores);
-  const auto keep = [&](Term visible) {
-    const Term everywhere = b.broadcast_to(visible, shape);
-    scores = b.select(everywhere, scores, b.constant_like(scores, kHidden));
-  };
-  if (options.bias) {
-    const Term bias = typed_as(b.use(*options.bias, Accepts::floats), scores);
-    scores = scores + stretched(b, "bias", bias, shape);
-  }
-  if (options.mask) {
-    const Term mask = b.use(*options.mask);
-    if (options.mask->dtype() != bool_) {
-      b.fail<TypeError>("mask must be bool, got {0}; pass additive masks as bias", describe(mask));
-    }
-    keep(stretched(b, "mask", mask, shape));
-  }
-  if (options.causal) {
-    const auto lead = static_cast<double>(shape[3] - shape[2]);
-    const Term last_key = b.iota(shape.take_back(2), 0, b.getI64Type()) + lead;
-    keep(b.compare(Comparison::le, b.iota(shape.take_back(2), 1, b.getI64Type()), last_key));
-  }
-  return scores;
+/// Gives a mask or a bias the four axes of the scores, without repeating it along them.
+Term score_table(OpBuilder& b, std::string_view name, Term table, const Shape& scores) {
+  detail::arrays::require_stretches(b, name, table, scores);
+  Shape shape(scores.size() - ir::rank_of(table), 1);
+  llvm::append_range(shape, ir::shape_of(table));
+  return b.reshape(table, shape);
 }
 
 /// The angle of each pair of channels: (batch or 1, length, pairs). Whole turns are dropped in
@@ -108,40 +83,32 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
   b.require_same_dtype(given_q, given_k);
   b.require_same_dtype(given_q, given_v);
   check_shapes(b, given_q, given_k, given_v);
-  const Term queries = swap_length_and_heads(detail::widened(given_q));
-  const Term keys = swap_length_and_heads(detail::widened(given_k));
-  const Term values = swap_length_and_heads(detail::widened(given_v));
+  const Term queries = detail::widened(given_q);
+  const Term keys = detail::widened(given_k);
+  const Term values = detail::widened(given_v);
 
-  // The queries of all heads that share their keys make one matrix, so no key is repeated.
   const Shape in = q.shape();
-  const std::int64_t groups = k.shape()[kHeads];
-  const auto grouped = [&](Term value) {
-    return b.reshape(
-        value, {in[kBatch], groups, in[kHeads] / groups * in[kLength], ir::shape_of(value).back()});
-  };
-  const auto by_head = [&](std::int64_t size) {
-    const DType dtype = detail::dtype_in(queries.getType());
-    return b.type({in[kBatch], in[kHeads], in[kLength], size}, dtype).getShape();
-  };
-  const auto score_shape = by_head(k.shape()[kLength]);
-  const auto result_shape = by_head(v.shape()[kSize]);
-  const auto attend = [&](Term scores) {
-    return b.reshape(b.dot(grouped(b.make<ir::SoftmaxOp>(scores, kSize)), values), result_shape);
-  };
-  const auto finish = [&](Term result) {
-    return b.finish(typed_as(swap_length_and_heads(result), given_q));
-  };
-
+  const Shape scores{in[kBatch], in[kHeads], in[kLength], k.shape()[kLength]};
+  // The definition, which the reference interpreter follows, holds these whole.
+  b.type(scores, detail::dtype_in(queries.getType()));
+  b.type({in[kBatch], in[kLength], in[kHeads], v.shape()[kSize]},
+         detail::dtype_in(queries.getType()));
+  mlir::Value bias;
+  mlir::Value mask;
+  if (options.bias) {
+    bias = score_table(b, "bias", typed_as(b.use(*options.bias, Accepts::floats), queries), scores);
+  }
+  if (options.mask) {
+    const Term given = b.use(*options.mask);
+    if (options.mask->dtype() != bool_) {
+      b.fail<TypeError>("mask must be bool, got {0}; pass additive masks as bias", describe(given));
+    }
+    mask = score_table(b, "mask", given, scores);
+  }
   const double scale = options.scale.value_or(1 / std::sqrt(std::max<double>(in[kSize], 1)));
-  const Term products = b.dot(grouped(queries), keys, false, /*transpose_rhs=*/true);
-  const Term scores = biased_and_masked(b, b.reshape(products, score_shape) * scale, options);
-  const bool causal_hides_a_row = options.causal && in[kLength] > score_shape.back();
-  if (!options.mask && !options.bias && !causal_hides_a_row) return finish(attend(scores));
-
-  // A hidden row is replaced before the softmax too, or its NaNs would reach the gradients.
-  const Term sees = b.compare(Comparison::ne, b.reduce(ir::Reduction::max, scores, kSize), kHidden);
-  const Term result = attend(b.mask(b.spread(sees, score_shape, kSize), scores));
-  return finish(b.mask(b.spread(sees, result_shape, kSize), result));
+  const Term output = b.make<ir::AttentionOp>(queries, keys, values, bias, mask,
+                                              llvm::APFloat(scale), options.causal);
+  return b.finish(typed_as(output, given_q));
 }
 
 Tensor rope(const Tensor& t, const RopeOptions& options, Location where) {

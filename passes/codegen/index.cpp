@@ -48,4 +48,18 @@ Index min(Index lhs, Index rhs) {
   return Index::combine<arith::MinSIOp>(lhs, rhs, std::ranges::min);
 }
 
+Index max(Index lhs, Index rhs) {
+  return Index::combine<arith::MaxSIOp>(lhs, rhs, std::ranges::max);
+}
+
+Index select_less(Index lhs, Index rhs, Index if_less, Index otherwise) {
+  ArithBuilder* b = lhs.builder_ != nullptr ? lhs.builder_ : rhs.builder_;
+  if (b == nullptr) return lhs.constant_ < rhs.constant_ ? if_less : otherwise;
+  const mlir::Value left = lhs.value(*b);
+  const mlir::Value is_less =
+      b->make<arith::CmpIOp>(arith::CmpIPredicate::slt, left, rhs.value(*b));
+  const mlir::Value chosen = if_less.value(*b);
+  return {*b, b->make<arith::SelectOp>(is_less, chosen, otherwise.value(*b))};
+}
+
 }  // namespace abele::passes::codegen

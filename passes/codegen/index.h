@@ -8,7 +8,7 @@
 namespace abele::passes::codegen {
 
 /// A 64-bit number in a kernel, known now or only at run time. It is never negative where it is
-/// divided or compared. Arithmetic on known numbers emits nothing.
+/// divided. Arithmetic on known numbers emits nothing.
 class Index {
  public:
   Index(int64_t constant) : constant_(constant) {}
@@ -25,6 +25,9 @@ class Index {
   friend Index operator/(Index lhs, int64_t rhs);
   friend Index operator%(Index lhs, int64_t rhs);
   friend Index min(Index lhs, Index rhs);
+  friend Index max(Index lhs, Index rhs);
+  /// `if_less` if `lhs` is less than `rhs`, and else `otherwise`.
+  friend Index select_less(Index lhs, Index rhs, Index if_less, Index otherwise);
 
  private:
   template <typename Op, typename Fold>

@@ -1,5 +1,7 @@
 #include "passes/codegen/kernel.h"
 
+#include "passes/fusion/source.h"
+
 namespace abele::passes::codegen {
 
 int cost_of(mlir::Operation* member) {
@@ -7,6 +9,17 @@ int cost_of(mlir::Operation* member) {
   if (auto elementwise = mlir::dyn_cast<ir::ElementwiseOpInterface>(member))
     return elementwise.getCost();
   return mlir::isa<ir::GatherOp, ir::ScatterOp>(member) ? kLaneByLane : 1;
+}
+
+mlir::OpOperand* Kernel::yield_of(mlir::Value value) {
+  for (mlir::OpOperand& use : value.getUses()) {
+    if (mlir::isa<ir::YieldOp>(use.getOwner())) return &use;
+  }
+  return nullptr;
+}
+
+Pointer Kernel::memory_of(mlir::Value value) const {
+  return plan.contains(value) ? output(*yield_of(value)) : input(root_of(value));
 }
 
 llvm::SmallVector<mlir::OpOperand*> Kernel::outputs(Level level) const {

@@ -31,6 +31,11 @@ class Kernel {
     return buffer(body().getNumArguments() + yielded.getOperandNumber());
   }
 
+  /// Whether this result of a member is an output.
+  static bool stores(mlir::Value result) { return yield_of(result) != nullptr; }
+  /// Of such a result, or of an operand that is read as a buffer.
+  Pointer memory_of(mlir::Value value) const;
+
   mlir::Block& body() const { return fusion->getRegion(0).front(); }
   /// The outputs that are computed at `level`.
   llvm::SmallVector<mlir::OpOperand*> outputs(Level level) const;
@@ -40,6 +45,9 @@ class Kernel {
   ArithBuilder& b;
   const ir::FusionOp fusion;
   const KernelPlan plan;
+
+ private:
+  static mlir::OpOperand* yield_of(mlir::Value value);
 };
 
 }  // namespace abele::passes::codegen

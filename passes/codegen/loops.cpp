@@ -52,6 +52,10 @@ void if_equal(ArithBuilder& b, Index lhs, Index rhs, Branch then, Branch otherwi
   if_then(b, equal, then, otherwise);
 }
 
+void if_less(ArithBuilder& b, Index lhs, Index rhs, Branch then) {
+  if_equal(b, select_less(lhs, rhs, 1, 0), 1, then);
+}
+
 Span Span::piece(Index number, int64_t size, int64_t extent) {
   if (size >= extent) return whole(extent);
   const Index begin = number * size;

@@ -22,6 +22,7 @@ void for_each(ArithBuilder& b, Index begin, Index end, int64_t step,
 using Branch = llvm::function_ref<void()>;
 void if_then(ArithBuilder& b, mlir::Value condition, Branch then, Branch otherwise = nullptr);
 void if_equal(ArithBuilder& b, Index lhs, Index rhs, Branch then, Branch otherwise = nullptr);
+void if_less(ArithBuilder& b, Index lhs, Index rhs, Branch then);
 
 /// A part [begin, end) of an axis of `extent` elements.
 struct Span {

@@ -32,6 +32,7 @@ class Pointer {
 
   mlir::Value address() const { return address_; }
   mlir::Type element() const { return element_; }
+  mlir::Type loaded_element() const { return loaded_; }
 
  private:
   mlir::Type stored_type() const;
@@ -40,6 +41,16 @@ class Pointer {
   mlir::Value address_;
   mlir::Type element_;
   mlir::Type loaded_;
+};
+
+/// Rows that lie `stride` elements apart.
+struct Matrix {
+  Pointer start;
+  int64_t stride;
+
+  Pointer row(Index number) const { return start + number * stride; }
+  Matrix from_row(Index first) const { return {row(first), stride}; }
+  Matrix from_column(Index first) const { return {start + first, stride}; }
 };
 
 inline int64_t lanes_of(mlir::Value vector) {

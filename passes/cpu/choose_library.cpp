@@ -1,4 +1,5 @@
 #include "ir/ops.h"
+#include "passes/cpu/convolution_tiling.h"
 #include "passes/fusion/source.h"
 #include "passes/passes.h"
 
@@ -24,11 +25,19 @@ struct ChooseLibraryPass
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ChooseLibraryPass)
 
   llvm::StringRef getArgument() const override { return "abele-choose-library"; }
-  llvm::StringRef getDescription() const override { return "Leave large matmuls to oneDNN"; }
+  llvm::StringRef getDescription() const override {
+    return "Leave large matmuls and unusual convolutions to oneDNN";
+  }
 
   void runOnOperation() override {
+    const auto mark = [&](mlir::Operation* op) {
+      op->setAttr(kLibraryAttr, mlir::UnitAttr::get(&getContext()));
+    };
     getOperation().walk([&](ir::DotOp dot) {
-      if (suits_library(dot)) dot->setAttr(kLibraryAttr, mlir::UnitAttr::get(&getContext()));
+      if (suits_library(dot)) mark(dot);
+    });
+    getOperation().walk([&](ir::ConvolutionOp convolution) {
+      if (!cpu::suits_convolution_emitter(convolution)) mark(convolution);
     });
   }
 };

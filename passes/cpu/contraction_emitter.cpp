@@ -8,13 +8,13 @@
 #include "passes/codegen/loops.h"
 #include "passes/cpu/kernel.h"
 #include "passes/cpu/packing.h"
+#include "passes/cpu/tile.h"
 #include "passes/cpu/tiling.h"
 
 namespace abele::passes::cpu {
 namespace {
 
 using codegen::Span;
-using codegen::Values;
 
 /// An epilogue's buffer this large is probably not in the second-level cache.
 constexpr int64_t kMinPrefetchedBytes = 256 << 10;
@@ -23,24 +23,6 @@ constexpr int64_t kPanelPadding = 4;
 /// Unrolling hides the loop's own instructions, but only a large product repays compiling it.
 constexpr int64_t kUnrolledSteps = 4;
 constexpr int64_t kMinUnrolledWork = 1 << 20;
-/// Time enough for the second-level cache to answer.
-constexpr int64_t kPrefetchedSteps = 8;
-
-/// What a tile reads of an operand: element i of step s is at `start + s * step + i * side`.
-struct Feed {
-  Pointer start;
-  int64_t step;
-  int64_t side;
-};
-
-/// One vector of a tile.
-struct Cell {
-  int64_t row;
-  int64_t column;
-  int64_t lanes;
-  mlir::Value total;
-};
-using Cells = llvm::SmallVector<Cell>;
 
 /// The blocks from `first` to before `end`.
 Span blocks_of(const Side& side, Index first, Index end) {
@@ -151,7 +133,8 @@ class ContractionEmitter {
           b_, block.columns, tiling_.columns.tile, [&](Index column, int64_t width) {
             codegen::if_equal(b_, slice.end, sizes_.k,
                               [&] { prefetch_epilogue(block.rows_before + top, column, width); });
-            const Cells totals = emit_tile(lhs, rhs_feed(block, slice, column), slice, width);
+            const Cells totals = emit_tile(kernel_, {height, width}, steps_of(slice), lhs,
+                                           rhs_feed(block, slice, column));
             store_tile(totals, slice, sums + (column - block.columns.begin),
                        (block.rows_before + top) * sizes_.n + column);
           });
@@ -178,48 +161,15 @@ class ContractionEmitter {
     return {*widened_rows_, 1, tiling_.slice};
   }
 
-  Feed rhs_feed(const Block& block, const Span& slice, Index column) const {
-    if (packed_rhs_)
-      return {packed_rhs_->at(column - block.columns.begin), tiling_.columns.tile, 1};
-    return {block.rhs + slice.begin * sizes_.n + column, sizes_.n, 1};
+  Matrix rhs_feed(const Block& block, const Span& slice, Index column) const {
+    if (packed_rhs_) return {packed_rhs_->at(column - block.columns.begin), tiling_.columns.tile};
+    return {block.rhs + slice.begin * sizes_.n + column, sizes_.n};
   }
 
-  /// Sums one slice of a tile `width` wide in registers.
-  Cells emit_tile(const Feed& lhs, const Feed& rhs, const Span& slice, int64_t width) {
-    Cells cells;
-    Values zeros;
-    for (int64_t row = 0; row < tiling_.rows.tile; ++row) {
-      for (int64_t column = 0; column < width; column += kernel_.lanes()) {
-        cells.push_back({row, column, std::min(kernel_.lanes(), width - column)});
-        zeros.push_back(b_.splat(b_.getZeroAttr(element_), cells.back().lanes));
-      }
-    }
-
+  Steps steps_of(const Span& slice) const {
     const bool unroll = sizes_.k % kUnrolledSteps == 0 &&
                         multiply_adds(sizes_, kernel_.lanes()) >= kMinUnrolledWork;
-    const int64_t steps = unroll ? kUnrolledSteps : 1;
-    const Values totals = codegen::accumulate(
-        b_, 0, slice.end - slice.begin, steps, zeros, [&](Index first, Values partial) {
-          const Pointer left = lhs.start + first * lhs.step;
-          const Pointer right = rhs.start + first * rhs.step;
-          for (int64_t step = 0; step < steps; ++step) {
-            if (unroll && packed_rhs_)
-              prefetch_step(right + (step + kPrefetchedSteps) * rhs.step, width);
-            llvm::SmallDenseMap<int64_t, mlir::Value> factors;
-            mlir::Value scale;
-            for (auto [cell, sum] : llvm::zip_equal(cells, partial)) {
-              mlir::Value& factor = factors[cell.column];
-              if (!factor) factor = (right + (step * rhs.step + cell.column)).load(cell.lanes);
-              if (cell.column == 0)
-                scale = (left + (step * lhs.step + cell.row * lhs.side)).load(1);
-              sum = b_.multiply_add(codegen::stretch(b_, scale, cell.lanes), factor, sum);
-            }
-          }
-          return partial;
-        });
-
-    for (auto [cell, total] : llvm::zip_equal(cells, totals)) cell.total = total;
-    return cells;
+    return {slice.end - slice.begin, unroll ? kUnrolledSteps : 1, unroll && packed_rhs_};
   }
 
   /// Adds a tile to the `sums` of the earlier slices. `corner` is its offset in the result.
@@ -242,15 +192,6 @@ class ContractionEmitter {
     // Where the last tile repeats rows, they get the same bits again.
     const Pointer result = kernel_.output(*kernel_.outputs(Level::element).front()) + corner;
     codegen::if_equal(b_, slice.end, sizes_.k, [&] { store(result, sizes_.n, !sliced_); }, keep);
-  }
-
-  /// The hardware's prefetcher keeps up with one line for each step, but not with more.
-  static void prefetch_step(const Pointer& step, int64_t width) {
-    const int64_t line = step.elements_per_line();
-    if (width < 2 * line) return;
-    for (int64_t offset = 0; offset < width; offset += line) {
-      (step + offset).prefetch(codegen::CacheLevel::first);
-    }
   }
 
   /// Asks for the lines that the epilogue will touch for a tile, which then arrive while it is

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "llvm/ADT/TypeSwitch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -61,6 +62,13 @@ KernelLaunch emit_kernel(ir::FusionOp fusion, KernelPlan plan, const std::string
     case ir::KernelKind::row: emit_row(kernel); break;
     case ir::KernelKind::contraction: emit_contraction(kernel); break;
     case ir::KernelKind::indexed: emit_indexed(kernel); break;
+    case ir::KernelKind::attention:
+      llvm::TypeSwitch<mlir::Operation*>(kernel.plan.alone)
+          .Case<ir::AttentionOp, ir::AttentionGradOp>([&](auto op) { emit_attention(kernel, op); });
+      break;
+    case ir::KernelKind::convolution:
+      emit_convolution(kernel, mlir::cast<ir::ConvolutionOp>(kernel.plan.alone));
+      break;
   }
   code.scratch_bytes = std::max(code.scratch_bytes, kernel.scratch_bytes());
   return {.kernel = number, .tasks = kernel.tasks(), .max_threads = kernel.max_threads()};

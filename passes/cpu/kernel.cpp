@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "passes/codegen/loops.h"
+#include "passes/cpu/lines.h"
 #include "runtime/format/kernel_abi.h"
 
 namespace abele::passes::cpu {
@@ -67,6 +68,13 @@ Pointer CpuKernel::allocate_scratch(mlir::Type element, int64_t count) {
   const Pointer reserved(b, (start + scratch_bytes_).address(), element);
   scratch_bytes_ +=
       static_cast<int64_t>(llvm::alignTo(count * ir::bytes_of(element), abi::kAlignment));
+  return reserved;
+}
+
+Pointer CpuKernel::allocate_zeros(mlir::Type element, int64_t count) {
+  const int64_t whole = round_up(count, lanes());
+  const Pointer reserved = allocate_scratch(element, whole);
+  clear_line(*this, reserved, whole);
   return reserved;
 }
 

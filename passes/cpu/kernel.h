@@ -7,11 +7,13 @@
 #include "passes/codegen/evaluator.h"
 #include "passes/codegen/index.h"
 #include "passes/codegen/kernel.h"
+#include "passes/cpu/sizes.h"
 #include "passes/cpu/target.h"
 
 namespace abele::passes::cpu {
 
 using codegen::Index;
+using codegen::Matrix;
 using codegen::Pointer;
 
 /// A function with the CPU kernel ABI, which an emitter fills.
@@ -25,12 +27,15 @@ class CpuKernel final : public codegen::Kernel {
   void record_fault(int64_t check, mlir::Value index) const override;
 
   int64_t lanes() const {
-    return plan.dot ? target.lanes_for(ir::bytes_of(ir::element_of(plan.dot->getResult(0))))
-                    : target.lanes_for(4);
+    mlir::Operation* tiled = plan.dot ? plan.dot : plan.alone;
+    return target.lanes_for(tiled != nullptr ? ir::bytes_of(ir::element_of(tiled->getResult(0)))
+                                             : 4);
   }
 
   /// Reserves memory that is private to the thread, and lasts while it runs its tasks.
   Pointer allocate_scratch(mlir::Type element, int64_t count);
+  /// The same, cleared. What other kernels left may be subnormal, and slow even in idle lanes.
+  Pointer allocate_zeros(mlir::Type element, int64_t count);
 
   /// Cuts the work, of about `instructions` in all, into `count` tasks, and emits a loop over those
   /// that the function is asked to run.
@@ -65,6 +70,9 @@ void emit_row(CpuKernel& kernel);
 void emit_contraction(CpuKernel& kernel);
 void emit_indexed(CpuKernel& kernel);
 void emit_sort(CpuKernel& kernel);
+void emit_attention(CpuKernel& kernel, ir::AttentionOp op);
+void emit_attention(CpuKernel& kernel, ir::AttentionGradOp op);
+void emit_convolution(CpuKernel& kernel, ir::ConvolutionOp op);
 
 /// Walks the points of a map, in tasks and in vectors.
 void walk_map(CpuKernel& kernel, llvm::function_ref<void(codegen::Evaluator&)> body);

@@ -1,44 +1,13 @@
 #include "passes/cpu/packing.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "passes/cpu/lines.h"
 
 namespace abele::passes::cpu {
 namespace {
 
 using codegen::ArithBuilder;
-using codegen::Index;
-using codegen::Pointer;
 using codegen::Span;
 using codegen::Values;
-
-/// Each round swaps the off-diagonal blocks of squares half as large as in the last.
-void transpose(ArithBuilder& b, Values& rows) {
-  const auto lanes = std::ssize(rows);
-  for (int64_t block = lanes / 2; block >= 1; block /= 2) {
-    llvm::SmallVector<int64_t> upper;
-    llvm::SmallVector<int64_t> lower;
-    for (int64_t lane = 0; lane < lanes; ++lane) {
-      const bool right = (lane & block) != 0;
-      upper.push_back(right ? lanes + lane - block : lane);
-      lower.push_back(right ? lanes + lane : lane + block);
-    }
-    for (int64_t row = 0; row < lanes; ++row) {
-      if ((row & block) != 0) continue;
-      const mlir::Value top = rows[row];
-      rows[row] = b.make<mlir::vector::ShuffleOp>(top, rows[row + block], upper);
-      rows[row + block] = b.make<mlir::vector::ShuffleOp>(top, rows[row + block], lower);
-    }
-  }
-}
-
-/// Fills `vector` up to `lanes` with copies of its last lane.
-mlir::Value pad(ArithBuilder& b, mlir::Value vector, int64_t lanes) {
-  const int64_t given = codegen::lanes_of(vector);
-  if (given == lanes) return vector;
-  llvm::SmallVector<int64_t> mask;
-  for (int64_t lane = 0; lane < lanes; ++lane) mask.push_back(std::min(lane, given - 1));
-  return b.make<mlir::vector::ShuffleOp>(vector, vector, mask);
-}
 
 /// The rows of a block lie a page or more apart, where the hardware's prefetcher does not follow.
 void prefetch_ahead(ArithBuilder& b, const Pointer& matrix, Index step, const Span& columns) {
@@ -90,9 +59,8 @@ void pack_rows(ArithBuilder& b, const Pointer& matrix, const Span& slice, const 
 
     codegen::for_each_vector(b, slice, lanes, [&](Index step, int64_t steps) {
       Values square;
-      for (const Pointer& source : sources)
-        square.push_back(pad(b, (source + step).load(steps), lanes));
-      transpose(b, square);
+      for (const Pointer& source : sources) square.push_back((source + step).load(steps));
+      square = transpose(b, square, lanes);
       const Pointer destination = panel + (step - slice.begin) * panels.width;
       for (int64_t i = 0; i < steps; ++i) (destination + i * panels.width).store(square[i]);
     });

@@ -1,21 +1,10 @@
 #include "passes/cpu/tiling.h"
 
-#include <limits>
-
-#include "passes/cpu/kernel.h"
+#include "passes/cpu/tile.h"
 #include "passes/fusion/source.h"
 
 namespace abele::passes::cpu {
 namespace {
-
-/// Taller or wider tiles gain nothing, and would run out of address registers or code cache.
-constexpr int64_t kMaxTileRows = 8;
-constexpr int64_t kMaxTileVectors = 8;
-/// Two multiply-add units with a latency of four cycles need this many independent sums.
-constexpr int64_t kSumsInFlight = 8;
-
-/// The second-level cache delivers about this many bytes in the time of one multiply-add.
-constexpr double kCacheBytesPerSlot = 10;
 
 /// A longer slice pushes a tile's part of the lhs out of the first-level cache, and leaves room for
 /// few columns; a shorter one adds to the block's partial sums more often.
@@ -40,46 +29,10 @@ constexpr int64_t kStreamedBlockSums = 16 << 10;
 
 int64_t pieces(int64_t extent, int64_t size) { return llvm::divideCeilSigned(extent, size); }
 
-/// Issue slots for one step of a tile along the inner axis. Loads run beside the arithmetic, so
-/// they only break ties, unless there are more of them.
-double step_cost(int64_t rows, int64_t vectors, const Target& target) {
-  if (vectors == 0) return 0;
-  const int64_t loads = rows + vectors;
-  const double fetching = static_cast<double>(vectors * target.vector_bytes) / kCacheBytesPerSlot;
-  return std::max(static_cast<double>(std::max({rows * vectors, loads, kSumsInFlight})), fetching) +
-         static_cast<double>(loads) / 4;
-}
-
-/// The rows and vectors of the cheapest tile that fits the registers.
-std::pair<int64_t, int64_t> choose_tile(int64_t m, int64_t all_vectors, const Target& target) {
-  // Without FMA, a product needs a register of its own.
-  const int64_t registers = target.vector_registers - (target.has_fma ? 0 : 1);
-  std::pair<int64_t, int64_t> best{1, 1};
-  double least = std::numeric_limits<double>::infinity();
-  for (int64_t vectors = 1; vectors <= std::min(kMaxTileVectors, all_vectors); ++vectors) {
-    for (int64_t rows = 1; rows <= std::min(kMaxTileRows, m); ++rows) {
-      // Beside the sums, a step holds its vectors of the rhs and one element of the lhs.
-      if (rows * vectors + (rows > 1 ? vectors : 1) + 1 > registers) break;
-      const int64_t whole_tiles = all_vectors / vectors;
-      const double cost = static_cast<double>(pieces(m, rows)) *
-                          (static_cast<double>(whole_tiles) * step_cost(rows, vectors, target) +
-                           step_cost(rows, all_vectors % vectors, target));
-      if (cost < least) {
-        least = cost;
-        best = {rows, vectors};
-      }
-    }
-  }
-  return best;
-}
-
 }  // namespace
 
 int64_t multiply_adds(const ir::DotSizes& sizes, int64_t lanes) {
-  const auto outputs = static_cast<uint64_t>(sizes.batch * sizes.m * pieces(sizes.n, lanes));
-  constexpr uint64_t kPlenty = uint64_t{1} << 60;
-  return static_cast<int64_t>(
-      std::min(llvm::SaturatingMultiply<uint64_t>(outputs, sizes.k), kPlenty));
+  return capped_product({sizes.batch, sizes.m, pieces(sizes.n, lanes), sizes.k});
 }
 
 int64_t work_of(ir::DotOp dot, int64_t lanes) {
@@ -93,9 +46,9 @@ Tiling choose_tiling(ir::DotOp dot, const Target& target) {
   const auto [batch, m, n, k] = dot.getSizes();
   const int64_t element_bytes = ir::bytes_of(ir::element_of(dot));
   const int64_t lanes = target.lanes_for(element_bytes);
-  const auto [rows, vectors] = choose_tile(m, pieces(n, lanes), target);
+  const auto [rows, width] = choose_tile(m, n, lanes, codegen::CacheLevel::second, target);
   Tiling tiling{.rows = {.extent = m, .tile = rows, .blocks = pieces(m, kBlockRows)},
-                .columns = {.extent = n, .tile = vectors * lanes}};
+                .columns = {.extent = n, .tile = width}};
 
   // Vectors run along the rhs's rows, so a transposed one must be packed. Otherwise packing pays
   // when many tiles read rows that are far apart, or would each have to widen them.
@@ -108,7 +61,7 @@ Tiling choose_tiling(ir::DotOp dot, const Target& target) {
       dot.getTransposeLhs() && (is_narrow(dot.getLhs()) || (m > 4 * rows && k > 2 * lanes));
 
   const int64_t max_slice =
-      tiling.pack_rhs ? std::min(kMaxSlice, kMaxPanelBytes / (vectors * target.vector_bytes))
+      tiling.pack_rhs ? std::min(kMaxSlice, kMaxPanelBytes / (width / lanes * target.vector_bytes))
                       : kMaxSlice;
   tiling.slice =
       k <= max_slice ? k : pieces(pieces(k, pieces(k, max_slice)), kSliceUnit) * kSliceUnit;

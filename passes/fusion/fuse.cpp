@@ -42,10 +42,11 @@ class BlockRewriter {
  private:
   void note_stored_operands(mlir::Operation* op) {
     for (const mlir::Value value : values_used_by(op)) {
-      mlir::Operation* producer = root_of(value).getDefiningOp();
+      const mlir::Value root = root_of(value);
+      mlir::Operation* producer = root.getDefiningOp();
       if (!partition_.contains(producer)) continue;
       if (!partition_.contains(op) || partition_.group_of(op) != partition_.group_of(producer)) {
-        stored_.insert(producer);
+        stored_.insert(root);
       }
     }
   }
@@ -98,7 +99,9 @@ class BlockRewriter {
         if (!plan->contains(root) && (producer == nullptr || !is_free(producer)))
           inputs.insert(root);
       }
-      if (stored_.contains(op) && !has_destination(op)) outputs.push_back(op->getResult(0));
+      for (const mlir::Value result : op->getResults()) {
+        if (stored_.contains(result) && !has_destination(op)) outputs.push_back(result);
+      }
       if (const auto found = refusals_.find(op); found != refusals_.end()) {
         reasons.insert_range(found->second);
       }
@@ -150,8 +153,8 @@ class BlockRewriter {
   mlir::Block& block_;
   Partition partition_;
   Refusals refusals_;
-  /// The ops whose results other groups use.
-  llvm::DenseSet<mlir::Operation*> stored_;
+  /// The results that other groups use.
+  llvm::DenseSet<mlir::Value> stored_;
   llvm::DenseSet<mlir::Operation*> placed_;
 };
 

@@ -200,6 +200,15 @@ class Planner {
   llvm::SmallVector<ir::Access> inputs_;
 };
 
+KernelPlan plan_alone(mlir::Operation* op) {
+  return {.kind = mlir::isa<ir::ConvolutionOp>(op) ? ir::KernelKind::convolution
+                                                   : ir::KernelKind::attention,
+          .extents = llvm::to_vector<3>(ir::shape_of(op->getResult(0))),
+          .members = {op},
+          .levels = {{op, Level::whole}},
+          .alone = op};
+}
+
 }  // namespace
 
 std::optional<RowGeometry> geometry_of(ir::ReduceOp reduce) {
@@ -243,7 +252,9 @@ absl::StatusOr<KernelPlan> plan_kernel(llvm::ArrayRef<mlir::Operation*> members)
   if (llvm::any_of(members, [](mlir::Operation* op) { return points_of(op) == 0; })) {
     return refuse("a kernel has at least one element");
   }
-  return Planner(members).run();
+  if (llvm::none_of(members, runs_alone)) return Planner(members).run();
+  if (members.size() > 1) return refuse("attention and convolutions are kernels of their own");
+  return plan_alone(members.front());
 }
 
 absl::StatusOr<KernelPlan> plan_kernel(ir::FusionOp fusion) {

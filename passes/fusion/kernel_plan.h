@@ -53,8 +53,8 @@ struct KernelPlan {
   ///   map:          [rows, columns]
   ///   contraction:  [batch * m, n]
   ///   row:          [outer, length], or [outer, length, inner] if inner is not 1
-  ///   indexed:      as a map for an insert, and otherwise [outer, length, inner] about the op's
-  ///   axis
+  ///   indexed:      as a map for an insert, or else [outer, length, inner] about the op's axis
+  /// For an op that runs alone, it is the shape of the first result, and only names the kernel.
   llvm::SmallVector<int64_t, 3> extents;
   /// The computations, each after its operands.
   llvm::SmallVector<mlir::Operation*> members;
@@ -63,6 +63,8 @@ struct KernelPlan {
   ir::DotOp dot;
   /// For an indexed kernel: the op that decides how it walks.
   mlir::Operation* indexed = nullptr;
+  /// For attention and convolutions: the only member.
+  mlir::Operation* alone = nullptr;
   /// For a row kernel: 1 unless some value is gathered across rows.
   int64_t rows_per_task = 1;
 

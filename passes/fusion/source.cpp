@@ -3,7 +3,7 @@
 namespace abele::passes {
 
 bool is_computation(mlir::Operation* op) {
-  if (auto dot = mlir::dyn_cast<ir::DotOp>(op)) return !dot->hasAttr(kLibraryAttr);
+  if (mlir::isa<ir::DotOp>(op) || runs_alone(op)) return !op->hasAttr(kLibraryAttr);
   if (widens_on_read(op)) return false;
   return mlir::isa<ir::ElementwiseOpInterface, ir::ReduceOp, ir::PartialReduceOp, ir::GatherOp,
                    ir::InsertOp, ir::ScatterOp, ir::CumulateOp, ir::ArgsortOp>(op);
@@ -11,7 +11,7 @@ bool is_computation(mlir::Operation* op) {
 
 bool is_read_as_buffer(mlir::OpOperand& use) {
   mlir::Operation* op = use.getOwner();
-  if (mlir::isa<ir::DotOp, ir::ArgsortOp>(op)) return true;
+  if (mlir::isa<ir::DotOp, ir::ArgsortOp>(op) || runs_alone(op)) return true;
   return use.getOperandNumber() == 0 && (mlir::isa<ir::GatherOp>(op) || has_destination(op));
 }
 

@@ -6,7 +6,7 @@
 
 namespace abele::passes {
 
-/// Marks a dot that is left to a library, and so stays outside every kernel.
+/// Marks a dot or a convolution that is left to a library, and so stays outside every kernel.
 inline constexpr llvm::StringLiteral kLibraryAttr = "abele.library";
 
 /// Marks a conversion whose only user is a dot, which does it as it reads the narrow floats.
@@ -18,6 +18,11 @@ inline bool widens_on_read(mlir::Operation* op) {
 
 /// Whether `op` does work that a kernel must be made for.
 bool is_computation(mlir::Operation* op);
+
+/// Whether `op` is a kernel all by itself.
+inline bool runs_alone(mlir::Operation* op) {
+  return mlir::isa<ir::AttentionOp, ir::AttentionGradOp, ir::ConvolutionOp>(op);
+}
 
 /// Whether `op` costs nothing inside a kernel, so that each kernel that needs it gets a copy.
 bool is_free(mlir::Operation* op);

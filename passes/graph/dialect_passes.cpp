@@ -16,12 +16,18 @@ struct FunctionalisePass
   void runOnOperation() override { ir::functionalise(getOperation()); }
 };
 
+/// Attention has an emitter, which like the others never sees an empty tensor.
+bool has_emitter(mlir::Operation* op) {
+  return mlir::isa<ir::AttentionOp, ir::AttentionGradOp>(op) &&
+         llvm::all_of(op->getOperands(), [](mlir::Value value) { return ir::count_of(value) > 0; });
+}
+
 struct DecomposePass : mlir::PassWrapper<DecomposePass, mlir::OperationPass<mlir::ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(DecomposePass)
 
   llvm::StringRef getArgument() const override { return "abele-decompose"; }
   llvm::StringRef getDescription() const override { return "Replace composite ops by primitives"; }
-  void runOnOperation() override { ir::decompose_composites(getOperation()); }
+  void runOnOperation() override { ir::decompose_composites(getOperation(), has_emitter); }
 };
 
 }  // namespace

@@ -65,8 +65,10 @@ class CodePlanner {
     for (ir::GraphOp graph : llvm::reverse(graphs_)) {
       mlir::Operation* owner = loaded.contains(graph) ? owner_of[graph] = graph : owner_of[graph];
       graph.walk([&](ir::FusionOp) { has_kernels.insert(owner); });
-      graph.walk([&](ir::CallOp call) {
-        const auto entry = owner_of.try_emplace(symbols_.lookup(call.getCallee()), owner).first;
+      graph.walk([&](mlir::Operation* op) {
+        const mlir::StringAttr callee = ir::callee_of(op);
+        if (!callee) return;
+        const auto entry = owner_of.try_emplace(symbols_.lookup(callee), owner).first;
         if (entry->second != owner) entry->second = nullptr;
       });
     }

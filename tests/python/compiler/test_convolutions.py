@@ -1,11 +1,11 @@
-"""Convolutions and their gradients, through oneDNN or as dots, against sums written out."""
+"""Convolutions and their gradients, as kernels, through oneDNN or as dots, against sums written out."""
 
 import numpy as np
 import pytest
 
 import abele
 from abele import ops
-from compiler.compiling import Compiled, whole_numbers
+from compiler.compiling import TARGETS, Compiled, whole_numbers
 from streaming import assert_same
 
 # The shapes of x and w, then the stride, padding, dilation and groups.
@@ -18,6 +18,19 @@ CASES = [
     ((2, 6, 9, 8), (4, 3, 3, 2), [2, 1], [2, 0, 1, 1], [2, 3], 2),
     ((2, 9, 6, 6), (9, 1, 3, 3), [2, 2], [1, 1, 1, 1], [1, 1], 9),
     ((2, 4, 4, 5, 3), (6, 2, 2, 3, 3), [1, 2, 1], [0, 1, 0, 1, 0, 0], [2, 1, 1], 2),
+]
+# Enough channels for the emitter. Between them: patches of several images and bands of one, a short
+# last one of each, several blocks and slices of channels with tails, and a batch summed in parts.
+EMITTED = [
+    ((3, 8, 21), (9, 8, 4), [3], [2, 1], [2], 1),
+    ((11, 20, 7, 7), (70, 20, 3, 3), [1, 1], [1, 1, 1, 1], [1, 1], 1),
+    ((2, 9, 37, 19), (17, 9, 3, 2), [1, 1], [2, 1, 2, 0], [1, 2], 1),
+    ((1, 12, 67, 41), (8, 12, 5, 3), [2, 2], [4, 1, 0, 1], [1, 1], 1),
+    ((4, 16, 32, 32), (32, 8, 3, 3), [1, 1], [1, 1, 1, 1], [1, 1], 2),
+    ((2, 67, 6, 5), (100, 67, 2, 2), [3, 1], [0, 0, 0, 1], [1, 1], 1),
+    ((3, 300, 4, 3), (18, 300, 1, 1), [1, 2], [0, 0, 0, 0], [1, 1], 1),
+    ((5, 10, 1, 1), (11, 10, 1, 1), [1, 1], [0, 0, 0, 0], [1, 1], 1),
+    ((2, 8, 9, 10, 11), (9, 8, 2, 3, 2), [1, 1, 2], [1, 2, 0, 1, 0, 1], [2, 1, 1], 1),
 ]
 
 
@@ -60,6 +73,46 @@ def test_all_three_kinds(case, dtype):
     results = Compiled(with_gradients(*case[2:]), x, w, dy, threads=2).run()
     for actual, expected in zip(results, (y, dx, dw), strict=True):
         assert_same(actual, expected)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("case", EMITTED)
+def test_the_emitter_is_exact_on_any_number_of_threads(case, target):
+    x, w = whole_numbers(*case[0]), whole_numbers(*case[1])
+    y, dy, dx, dw = by_hand(x, w, *case[2:])
+    for threads in (1, 3):
+        compiled = Compiled(with_gradients(*case[2:]), x, w, dy, threads=threads, target=target)
+        for actual, expected in zip(compiled.run(), (y, dx, dw), strict=True):
+            assert_same(actual, expected)
+    assert "library" not in compiled.session.explain()
+
+
+def test_a_convolution_needs_no_second_copy_of_its_tensors():
+    x, w = np.zeros((64, 32, 32, 32), np.float32), np.zeros((32, 32, 3, 3), np.float32)
+    stats = Compiled(lambda x, w: ops.conv(x, w, padding=(1, 1, 1, 1)), x, w, threads=2).stats
+    assert stats["kernels"] == 1
+    assert stats["arena_bytes"] < 1.1 * x.nbytes
+
+
+@pytest.mark.parametrize(
+    ("x", "w", "groups"), [((1, 16, 8, 8), (16, 1, 3, 3), 16), ((1, 8, 40000), (8, 8, 3), 1)]
+)
+def test_few_channels_and_long_lines_go_to_the_library(x, w, groups):
+    ones = [1] * (len(x) - 2)
+    geometry = ones, [0, 0] * len(ones), ones, groups
+    x, w = whole_numbers(*x), whole_numbers(*w)
+    compiled = Compiled(lambda x, w: ops.conv(x, w, *geometry), x, w)
+    assert_same(compiled.run()[0], by_hand(x, w, *geometry)[0])
+    assert "library" in compiled.session.explain()
+
+
+def test_an_infinite_weight_reaches_just_the_inputs_that_it_multiplies():
+    x, w = np.ones((1, 8, 4, 4), np.float32), np.zeros((8, 8, 3, 3), np.float32)
+    w[0, 5, 0, 0] = np.inf
+    _, dx, _ = Compiled(with_gradients(), x, w, np.ones((1, 8, 2, 2), np.float32)).run()
+    expected = np.zeros_like(x)
+    expected[0, 5, :2, :2] = np.inf
+    assert_same(dx, expected)
 
 
 def test_a_nan_reaches_just_its_windows():
