@@ -27,6 +27,7 @@ std::unique_ptr<mlir::Pass> create_plan_memory_pass();
 std::unique_ptr<mlir::Pass> create_plan_code_pass();
 
 // cpu/
+std::unique_ptr<mlir::Pass> create_share_loops_pass();
 std::unique_ptr<mlir::Pass> create_prepare_matmuls_pass();
 std::unique_ptr<mlir::Pass> create_choose_library_pass();
 std::unique_ptr<mlir::Pass> create_prepare_convolutions_pass();

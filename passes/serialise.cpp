@@ -180,12 +180,12 @@ class Serialiser {
       llvm::TypeSwitch<mlir::Operation*>(&op)
           .Case<ir::FusionOp, ir::DotOp, ir::CopyOp, ir::HostLoadOp, ir::HostStoreOp, ir::CallOp,
                 ir::LoopOp, ir::IfOp, ir::ConvolutionOp, ir::PrintOp, ir::RemoteLoadOp,
-                ir::RemoteStoreOp, ir::CollectiveOp, ir::CodeLoadOp, ir::CodeReleaseOp>(
-              [&](auto typed) {
-                format::Command& command = *out.Add();
-                command.set_location(location_of(typed));
-                write_command(typed, command);
-              });
+                ir::RemoteStoreOp, ir::CollectiveOp, ir::CodeLoadOp, ir::CodeReleaseOp,
+                ir::ParallelCallOp>([&](auto typed) {
+            format::Command& command = *out.Add();
+            command.set_location(location_of(typed));
+            write_command(typed, command);
+          });
     }
   }
 
@@ -326,11 +326,26 @@ class Serialiser {
     command.set_release_code(unit_owned_by(release.getGraph()));
   }
 
-  void write_command(ir::CallOp call, format::Command& command) {
-    format::Call& out = *command.mutable_call();
-    out.set_function(number_of(call.getCalleeAttr()));
+  void write_call(mlir::Operation* call, format::Call& out) {
+    out.set_function(numbers_.at(ir::callee_of(call)));
     write_buffers(call, *out.mutable_parameters());
     out.set_frame_offset(planned_number(call, kFrameOffsetAttr));
+  }
+
+  void write_command(ir::CallOp call, format::Command& command) {
+    write_call(call, *command.mutable_call());
+  }
+
+  void write_command(ir::ParallelCallOp call, format::Command& command) {
+    format::ParallelCall& out = *command.mutable_parallel_call();
+    write_call(call, *out.mutable_first());
+    out.set_shares(call.getSharesAttr().getInt());
+    for (const auto [i, input] : llvm::enumerate(call.getInputs())) {
+      out.add_strides(i < call.getSplit() ? ir::bytes_of(input) / out.shares() : 0);
+    }
+    for (const mlir::Value result : call.getResults()) {
+      out.add_strides(ir::bytes_of(result) / out.shares());
+    }
   }
 
   void write_command(ir::LoopOp loop, format::Command& command) {

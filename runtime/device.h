@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "runtime/executable.h"
 
 // All that the executor and the variable store ask of the hardware.
@@ -47,6 +48,15 @@ class Queue {
   virtual Fault launch(void* kernel, const Launch& launch, std::byte* const* buffers) = 0;
   /// `shape` is a position in `Executable::library_shapes`.
   virtual void call_library(std::size_t shape, const void* lhs, const void* rhs, void* result) = 0;
+  /// How many shares of a parallel call can run at once.
+  virtual int workers() const = 0;
+  /// Deals [0, shares) out to workers, of which the caller is number 0. `work` must not throw.
+  virtual void share_out(std::int64_t shares,
+                         absl::FunctionRef<void(int worker, std::int64_t share)> work) = 0;
+  /// For use inside `work`.
+  virtual void launch_on(int worker, void* kernel, const Launch& launch,
+                         std::byte* const* buffers) = 0;
+
   /// The device memory that it holds.
   virtual std::int64_t bytes() const = 0;
 };

@@ -45,6 +45,8 @@ class FunctionDecoder {
     commands.reserve(messages.size());
     for (const format::Command& message : messages) {
       commands.push_back({decode(message), message.location()});
+      function_.self_contained &= message.has_loop() || message.has_copy() ||
+                                  (message.has_launch() && message.launch().checks().empty());
       if (message.has_work()) {
         commands.back().work = executable_.works.size();
         executable_.works.push_back(decode_work(message));
@@ -66,6 +68,7 @@ class FunctionDecoder {
       case format::Command::kReceive: return decode(message.receive());
       case format::Command::kSend: return decode(message.send());
       case format::Command::kCall: return decode(message.call());
+      case format::Command::kParallelCall: return decode(message.parallel_call());
       case format::Command::kBranch: return decode(message.branch());
       case format::Command::kConvolution: return decode(message.convolution());
       case format::Command::kPrint: return decode(message.print());
@@ -108,6 +111,7 @@ class FunctionDecoder {
           {check.subject(), check.location(), check.lowest(), check.bound(), check.is_unsigned()});
     }
     function_.parallel |= launch.max_threads > 1;
+    function_.code_units.insert(launch.kernel.code_unit);
     executable_.widest_command = std::max(executable_.widest_command, launch.buffers.size());
     ++executable_.kernel_commands;
     return launch;
@@ -211,6 +215,25 @@ class FunctionDecoder {
     function_.slots_with_callees =
         std::max(function_.slots_with_callees, function_.slot_count + callee.slots_with_callees);
     return {message.function(), decode(message.parameters()), message.frame_offset()};
+  }
+
+  ParallelCall decode(const format::ParallelCall& message) {
+    ParallelCall call{decode(message.first()),
+                      message.shares(),
+                      {message.strides().begin(), message.strides().end()}};
+    const Function& callee = executable_.functions[call.first.function];
+    require(callee.self_contained, "function '", callee.name, "' cannot be run in shares");
+    require(call.shares >= 1, "a share count is ", call.shares);
+    require(call.strides.size() == call.first.parameters.size(), "a call has ", call.strides.size(),
+            " strides for ", call.first.parameters.size(), " parameters");
+    require_in_frame(call.first.frame_offset,
+                     array_bytes(uint8, {call.shares, callee.frame_bytes}));
+    for (int i = 0; i < message.strides_size(); ++i) {
+      decode(message.first().parameters(i), array_bytes(uint8, {call.shares, message.strides(i)}));
+    }
+    function_.parallel = true;
+    executable_.most_slots_in_share = std::max(executable_.most_slots_in_share, callee.slot_count);
+    return call;
   }
 
   // Only the code that takes these buffers knows their sizes.

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -146,6 +147,12 @@ struct Call {
   std::int64_t frame_offset;
 };
 
+struct ParallelCall {
+  Call first;
+  std::int64_t shares;
+  std::vector<std::int64_t> strides;
+};
+
 struct Print {
   Buffer source;
   TensorType type;
@@ -186,7 +193,7 @@ struct Branch {
 
 struct Command {
   std::variant<Launch, LibraryCall, Copy, RemoteCopy, CollectiveCall, LoadCode, ReleaseCode,
-               Receive, Send, Print, Call, Loop, Branch>
+               Receive, Send, Print, Call, ParallelCall, Loop, Branch>
       kind;
   std::string location;
   /// A position in `Executable::works`.
@@ -202,6 +209,10 @@ struct Function {
   std::size_t slots_with_callees = 0;
   /// Whether it or a callee has work that may be spread over threads.
   bool parallel = false;
+  /// Whether it touches nothing but its buffers, and cannot fail, so that any thread may run it.
+  bool self_contained = true;
+  /// The code units of its own launches.
+  std::set<std::uint32_t> code_units;
   std::vector<Command> commands;
 };
 
@@ -219,6 +230,7 @@ struct Executable {
   std::int64_t scratch_bytes = 0;
   /// The most buffers that a launch or a collective takes.
   std::size_t widest_command = 0;
+  std::size_t most_slots_in_share = 0;
   /// The number of launches and library calls.
   std::int64_t kernel_commands = 0;
 };

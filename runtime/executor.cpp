@@ -1,6 +1,8 @@
 #include "runtime/executor.h"
 
 #include <algorithm>
+#include <atomic>
+#include <exception>
 #include <iterator>
 #include <optional>
 #include <string>
@@ -23,7 +25,8 @@ class Executor::Run {
         code_(executor.code_),
         transfers_(transfers),
         replica_(replica),
-        recorder_(recorder) {}
+        recorder_(recorder),
+        buffers_(executor.buffers_.data()) {}
 
   void execute(const Function& entry) {
     const Frame frame{executor_.arena_.get(), executor_.slots_.data(), entry.slot_count};
@@ -40,6 +43,12 @@ class Executor::Run {
     std::byte* memory;
     std::byte** slots;
     std::size_t slot_count;
+  };
+
+  /// Who runs one share of a parallel call.
+  struct Worker {
+    int number;
+    std::atomic<bool>& is_cancelled;
   };
 
   void execute(const std::vector<Command>& commands, const Frame& frame) {
@@ -68,8 +77,9 @@ class Executor::Run {
 
   void execute(const Launch& launch, const Frame& frame) {
     void* kernel = loaded(launch.kernel.code_unit)[launch.kernel.symbol];
-    resolve_all(launch.buffers, frame, executor_.buffers_.data());
-    const Fault fault = executor_.queue_->launch(kernel, launch, executor_.buffers_.data());
+    resolve_all(launch.buffers, frame, buffers_);
+    if (worker_) return executor_.queue_->launch_on(worker_->number, kernel, launch, buffers_);
+    const Fault fault = executor_.queue_->launch(kernel, launch, buffers_);
     if (fault.check == 0) return;
     if (fault.check < 0 || fault.check > std::ssize(launch.checks)) {
       fail<InternalError>("a kernel reported fault ", fault.check, " of ", launch.checks.size());
@@ -136,10 +146,36 @@ class Executor::Run {
     execute(callee.commands, callee_frame);
   }
 
+  void execute(const ParallelCall& call, const Frame& frame) {
+    const Function& callee = code_.executable().functions[call.first.function];
+    for (const std::uint32_t unit : callee.code_units) loaded(unit);
+    std::atomic<bool> is_cancelled = false;
+    std::exception_ptr error;
+    executor_.queue_->share_out(call.shares, [&](int worker, std::int64_t share) {
+      std::byte** const slots = executor_.share_addresses_[worker].data();
+      resolve_all(call.first.parameters, frame, slots);
+      for (std::size_t i = 0; i < call.strides.size(); ++i) slots[i] += share * call.strides[i];
+
+      // Only the calling thread keeps times, or asks whether to stop. So no other can throw.
+      Run run(executor_, transfers_, replica_, worker == 0 ? recorder_ : nullptr);
+      run.worker_.emplace(worker, is_cancelled);
+      run.buffers_ = slots + callee.slot_count;
+      std::byte* const memory = frame.memory + call.first.frame_offset + share * callee.frame_bytes;
+      try {
+        run.execute(callee.commands, {memory, slots, callee.slot_count});
+      } catch (...) {
+        error = std::current_exception();
+        is_cancelled = true;
+      }
+    });
+    if (error) std::rethrow_exception(error);
+  }
+
   void execute(const Loop& loop, const Frame& frame) {
     for (std::int64_t trip = 0; loop.guard ? holds(*loop.guard, frame) : trip < loop.count;
          ++trip) {
-      replica_.stop();
+      if (worker_ && worker_->is_cancelled.load(std::memory_order_relaxed)) return;
+      if (!worker_ || worker_->number == 0) replica_.stop();
       execute(loop.body, frame);
     }
   }
@@ -195,6 +231,8 @@ class Executor::Run {
   Transfers& transfers_;
   const Replica& replica_;
   Recorder* recorder_;
+  std::byte** buffers_;
+  std::optional<Worker> worker_;
   /// That of the command in progress.
   std::string_view location_;
   const IndexCheck* failed_check_ = nullptr;
@@ -209,6 +247,11 @@ Executor::Executor(CodeLoader& code, const VariableStore& variables)
     units_.push_back(unit.on_demand ? nullptr : code.load(units_.size()));
   }
   queue_ = code.device().create_queue(executable);
+  // The spare cache line keeps workers from writing to the same one.
+  constexpr std::size_t kSpareAddresses = 8;
+  share_addresses_.assign(queue_->workers(),
+                          std::vector<std::byte*>(executable.most_slots_in_share +
+                                                  executable.widest_command + kSpareAddresses));
   for (const std::uint32_t entry : executable.entry_points) {
     const Function& function = executable.functions[entry];
     arena_bytes_ = std::max(arena_bytes_, function.frame_bytes);

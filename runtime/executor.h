@@ -42,6 +42,8 @@ class ABELE_API Executor {
   std::vector<std::byte*> slots_;
   /// Those of the command in progress.
   std::vector<std::byte*> buffers_;
+  /// Both of those again, for each worker that runs shares.
+  std::vector<std::vector<std::byte*>> share_addresses_;
   /// Null for a unit that is not loaded.
   std::vector<std::shared_ptr<const CodeLoader::Kernels>> units_;
 };

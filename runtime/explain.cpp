@@ -54,6 +54,9 @@ class Explainer {
         write(depth, executable_.works[*command.work], std::get_if<Launch>(&command.kind));
       } else if (const auto* call = std::get_if<Call>(&command.kind)) {
         line(depth, "call ", executable_.functions[call->function].name, at);
+      } else if (const auto* shared = std::get_if<ParallelCall>(&command.kind)) {
+        line(depth, "call ", executable_.functions[shared->first.function].name, " for ",
+             count(shared->shares, "share"), " at once", at);
       } else if (const auto* loop = std::get_if<Loop>(&command.kind)) {
         line(depth, loop->guard ? "while" : "repeat " + count(loop->count, "time"), at);
         write(depth + 1, loop->body);

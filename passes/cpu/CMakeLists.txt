@@ -21,6 +21,7 @@ target_sources(abele_passes PRIVATE
   prepare_convolutions.cpp
   prepare_matmuls.cpp
   row_emitter.cpp
+  share_loops.cpp
   sort_emitter.cpp
   target.cpp
   tile.cpp

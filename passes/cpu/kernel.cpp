@@ -15,10 +15,6 @@ namespace llvm_ir = mlir::LLVM;
 /// The parameters of `abi::Kernel`.
 enum Parameter : std::uint8_t { kBuffers, kFirstTask, kEndTask, kContext };
 
-/// About ten microseconds. With less, waking a thread and moving its data between caches costs more
-/// than it saves; with more, middling kernels leave cores idle.
-constexpr int64_t kInstructionsPerThread = 1 << 16;
-
 }  // namespace
 
 int64_t threads_worth(int64_t instructions) {

@@ -61,6 +61,10 @@ class CpuKernel final : public codegen::Kernel {
   int64_t scratch_bytes_ = 0;
 };
 
+/// About ten microseconds. With less, waking a thread and moving its data between caches costs more
+/// than it saves; with more, middling kernels leave cores idle.
+inline constexpr int64_t kInstructionsPerThread = 1 << 16;
+
 /// How many threads this many vector instructions repay.
 int64_t threads_worth(int64_t instructions);
 

@@ -2,6 +2,7 @@ target_sources(abele_passes PRIVATE
   dataflow.cpp
   dialect_passes.cpp
   fold_constants.cpp
+  independent_axes.cpp
   inline.cpp
   keep_loaded_graphs.cpp
   legalise_convolutions.cpp

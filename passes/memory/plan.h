@@ -12,7 +12,7 @@ namespace abele::passes {
 
 /// On an op with results: the buffer of each.
 inline constexpr llvm::StringLiteral kBuffersAttr = "abele.buffers";
-/// On a call: where the callee's frame starts in the caller's.
+/// On a call: where the callee's frame starts in the caller's. Those of shares follow one another.
 inline constexpr llvm::StringLiteral kFrameOffsetAttr = "abele.frame_offset";
 /// On a graph: the size of its frame, those of its callees included.
 inline constexpr llvm::StringLiteral kFrameBytesAttr = "abele.frame_bytes";

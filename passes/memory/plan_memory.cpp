@@ -172,7 +172,11 @@ class Planner {
       mlir::Operation* op = lifetimes_.steps()[step];
       if (const mlir::StringAttr callee = ir::callee_of(op)) {
         calls.push_back(op);
-        const int64_t bytes = planned_number(symbols_.lookup(callee), kFrameBytesAttr);
+        int64_t bytes = planned_number(symbols_.lookup(callee), kFrameBytesAttr);
+        if (auto parallel = mlir::dyn_cast<ir::ParallelCallOp>(op)) {
+          if (llvm::MulOverflow(bytes, parallel.getSharesAttr().getInt(), bytes))
+            return mlir::failure();
+        }
         reservations.push_back({bytes, step, step});
       }
     }

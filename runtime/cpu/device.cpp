@@ -52,6 +52,22 @@ class CpuQueue final : public Queue {
     library_.run(shape, lhs, rhs, result);
   }
 
+  int workers() const override { return team_.size(); }
+
+  void share_out(std::int64_t shares, absl::FunctionRef<void(int, std::int64_t)> work) override {
+    team_.parallel_for(shares, static_cast<int>(std::min<std::int64_t>(shares, team_.size())),
+                       [&](int thread, std::int64_t first, std::int64_t end) {
+                         for (std::int64_t share = first; share < end; ++share) work(thread, share);
+                       });
+  }
+
+  void launch_on(int worker, void* kernel, const Launch& launch,
+                 std::byte* const* buffers) override {
+    if (launch.tasks == 0) return;
+    reinterpret_cast<abi::Kernel>(kernel)(reinterpret_cast<void* const*>(buffers), 0, launch.tasks,
+                                          &contexts_[worker]);
+  }
+
   std::int64_t bytes() const override { return scratch_stride_ * team_.size() + library_.bytes(); }
 
  private:

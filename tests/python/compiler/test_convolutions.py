@@ -1,4 +1,4 @@
-"""Convolutions and their gradients, as kernels, through oneDNN or as dots, against sums written out."""
+"""Convolutions and their gradients, however they are compiled, against sums written out."""
 
 import numpy as np
 import pytest
