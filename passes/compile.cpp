@@ -4,6 +4,7 @@
 #include <set>
 
 #include "llvm/Support/FormatVariadic.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "passes/cpu/code_cache.h"
 #include "passes/cpu/emit_kernels.h"
@@ -89,7 +90,11 @@ absl::StatusOr<Compilation> compile(mlir::ModuleOp module, const CompileOptions&
   mlir::PassManager manager(module.getContext());
   add_pipeline(manager);
   manager.addInstrumentation(std::make_unique<DumpAfterEachPass>(dumper));
-  if (mlir::failed(manager.run(*program))) return errors.status();
+  // Verifying after each pass would take as long as the passes do. A dump is for finding a fault.
+  manager.enableVerifier(options.dump_dir.has_value());
+  if (mlir::failed(manager.run(*program)) || mlir::failed(mlir::verify(*program))) {
+    return errors.status();
+  }
 
   std::set<int64_t> units;
   for (const ir::GraphOp graph : program->getOps<ir::GraphOp>()) units.insert(unit_of(graph));

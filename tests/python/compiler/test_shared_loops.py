@@ -78,14 +78,12 @@ def test_values_without_the_axis_and_one_with_it_elsewhere():
         lambda h: h.T,
         lambda h: h.reshape((32, 128))[:, ::-1].reshape((64, 64)),
         lambda h: h @ h * 0.01,
-        lambda h: ops.where(
-            ops.arange(64).reshape((64, 1)) > ops.cast(h * 0, abele.int32) + 9, h, -h
-        ),
+        lambda h: h + ops.max(h @ h.T, axis=1, keepdims=True) * 0.01,
         lambda h: ops.cumsum(h, dim=0) * 0.01,
         lambda h: h + h[3],
     ],
 )
-def test_rows_that_meet_or_know_their_number_are_not_shared(mix):
+def test_rows_that_meet_are_not_shared(mix):
     check(repeated(lambda h, w: cell(mix(h), w), 20), normal(64, 64), WEIGHTS, shares=[])
 
 
@@ -98,7 +96,7 @@ def test_the_profile_follows_the_calling_thread():
     compiled = Compiled(repeated(cell), normal(16, 64), WEIGHTS, threads=1)
     with compiled.session.profile(print_table=False) as profile:
         compiled.run()
-    assert [row.calls for row in profile.rows if "contraction" in row.name] == [2 * TRIPS]
+    assert [row["calls"] for row in profile.rows if row["kind"] == "contraction"] == [2 * TRIPS]
 
 
 def test_ctrl_c_stops_every_share():
