@@ -96,21 +96,23 @@ def _sweep_row(
     ours, theirs = [], []
     # The two take turns, so that a change in the machine's speed meets both.
     for _round in range(rounds):
-        ours.append(matmul.flops / _abele_seconds(session, seconds))
+        ours.append(_abele_seconds(session, seconds))
         if reference:
-            theirs.append(matmul.flops / reference.onednn_seconds(matmul, seconds))
-    rate = median(ours)
-    row = [str(matmul), f"{rate / 1e9:.1f}"]
+            theirs.append(reference.onednn_seconds(matmul, seconds))
+    row = [str(matmul), f"{matmul.flops / median(ours) / 1e9:.1f}"]
     if not reference:
         return [*row, "-", "-", "-"]
-    onednn, share = median(theirs), rate / reference.flops_per_second
-    return [*row, f"{onednn / 1e9:.1f}", f"{rate / onednn:.2f}x", f"{share:.0%}"]
+    fastest = min(zip(*theirs, strict=True), key=median)
+    ratio = median(other / own for own, other in zip(ours, fastest, strict=True))
+    # The ceiling is the best that was seen, so it is set against the best round.
+    share = matmul.flops / min(ours) / reference.flops_per_second
+    return [*row, f"{matmul.flops / median(fastest) / 1e9:.1f}", f"{ratio:.2f}x", f"{share:.0%}"]
 
 
 def sweep(
     matmuls: Sequence[Matmul], reference: Reference | None, rounds: int, seconds: float
 ) -> str:
-    heading = ["float32", "abele, GFLOP/s", "oneDNN", "speed vs oneDNN", "of FMA ceiling"]
+    heading = ["float32", "abele, GFLOP/s", "oneDNN", "speed vs oneDNN", "best, of FMA ceiling"]
     return align([heading, *(_sweep_row(each, reference, rounds, seconds) for each in matmuls)])
 
 

@@ -21,7 +21,8 @@ namespace {
 constexpr const char* kUsage = R"(usage:
   bench-reference fma THREADS     float32 operations a second
   bench-reference read THREADS    bytes a second, from memory
-  bench-reference onednn SECONDS M K N BATCH LHS_TRANSPOSED RHS_TRANSPOSED    seconds a call)";
+  bench-reference onednn SECONDS M K N BATCH LHS_TRANSPOSED RHS_TRANSPOSED
+                                  seconds a call, in each of three ways)";
 
 #if defined(__AVX512F__)
 constexpr int kLanes = 16;
@@ -146,8 +147,8 @@ dnnl::memory random_matrices(const dnnl::engine& engine, std::int64_t batch, std
   return memory;
 }
 
-// The best of sgemm, the matmul primitive, and the primitive with weights packed beforehand.
-double onednn_seconds(const Matmul& p, double seconds) {
+// For sgemm, the matmul primitive, and the primitive with weights packed beforehand.
+std::vector<double> onednn_seconds(const Matmul& p, double seconds) {
   const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   dnnl::stream stream(engine);
   const dnnl::memory lhs = random_matrices(engine, p.batch, p.m, p.k, p.lhs_transposed);
@@ -157,7 +158,7 @@ double onednn_seconds(const Matmul& p, double seconds) {
   const auto* a = static_cast<const float*>(lhs.get_data_handle());
   const auto* b = static_cast<const float*>(rhs.get_data_handle());
   auto* c = static_cast<float*>(result.get_data_handle());
-  double best = median_seconds(seconds, [&] {
+  std::vector<double> times{median_seconds(seconds, [&] {
     for (std::int64_t i = 0; i < p.batch; ++i) {
       dnnl::error::wrap_c_api(
           dnnl_sgemm(p.lhs_transposed ? 'T' : 'N', p.rhs_transposed ? 'T' : 'N', p.m, p.n, p.k, 1,
@@ -165,7 +166,7 @@ double onednn_seconds(const Matmul& p, double seconds) {
                      p.rhs_transposed ? p.k : p.n, 0, c + i * p.m * p.n, p.n),
           "sgemm failed");
     }
-  });
+  })};
 
   const dnnl::memory::desc stored = rhs.get_desc();
   const dnnl::memory::desc any(stored.dims(), stored.data_type(), dnnl::memory::format_tag::any);
@@ -180,19 +181,19 @@ double onednn_seconds(const Matmul& p, double seconds) {
       primitive.execute(stream, arguments);
       stream.wait();
     };
-    best = std::min(best, median_seconds(seconds, multiply));
+    times.push_back(median_seconds(seconds, multiply));
   }
-  return best;
+  return times;
 }
 
-double answer(const std::vector<std::string>& words) {
+std::vector<double> answer(const std::vector<std::string>& words) {
   const auto size = [&](int index) {
     const int value = std::stoi(words[index]);
     if (value < 1) throw std::invalid_argument(words[index] + " is not positive");
     return value;
   };
-  if (words.size() == 2 && words[0] == "fma") return fma_flops_per_second(size(1));
-  if (words.size() == 2 && words[0] == "read") return read_bytes_per_second(size(1));
+  if (words.size() == 2 && words[0] == "fma") return {fma_flops_per_second(size(1))};
+  if (words.size() == 2 && words[0] == "read") return {read_bytes_per_second(size(1))};
   if (words.size() == 8 && words[0] == "onednn") {
     const Matmul matmul{size(2), size(3), size(4), size(5), words[6] == "1", words[7] == "1"};
     return onednn_seconds(matmul, std::stod(words[1]));
@@ -203,7 +204,7 @@ double answer(const std::vector<std::string>& words) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  std::printf("%g\n", answer({argv + 1, argv + argc}));
+  for (const double number : answer({argv + 1, argv + argc})) std::printf("%g\n", number);
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

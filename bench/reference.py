@@ -30,7 +30,7 @@ class Matmul(NamedTuple):
         return f"{batch}{lhs} @ {rhs}"
 
 
-def _ask(program: Path, question: str, *numbers: float) -> float:
+def _ask(program: Path, question: str, *numbers: float) -> list[float]:
     result = subprocess.run(
         [str(program), question, *map(str, numbers)],
         env=os.environ | {"OMP_NUM_THREADS": str(CORES)},
@@ -39,7 +39,7 @@ def _ask(program: Path, question: str, *numbers: float) -> float:
     )
     if result.returncode:
         raise BenchmarkError(f"{program.name} failed to measure {question}")
-    return float(result.stdout)
+    return [float(line) for line in result.stdout.split()]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Reference:
 
     @classmethod
     def measure(cls, program: Path) -> Self:
-        return cls(program, _ask(program, "fma", CORES), _ask(program, "read", CORES))
+        return cls(program, _ask(program, "fma", CORES)[0], _ask(program, "read", CORES)[0])
 
     def describe_ceilings(self) -> str:
         return (
@@ -58,5 +58,6 @@ class Reference:
             f"{self.bytes_per_second / 1e9:.1f} GB/s read from memory"
         )
 
-    def onednn_seconds(self, matmul: Matmul, seconds: float) -> float:
+    def onednn_seconds(self, matmul: Matmul, seconds: float) -> list[float]:
+        """For sgemm, the matmul primitive, and that with weights packed beforehand."""
         return _ask(self.program, "onednn", seconds, *map(int, matmul))

@@ -131,10 +131,16 @@ class ContractionEmitter {
 
       codegen::for_each_vector(
           b_, block.columns, tiling_.columns.tile, [&](Index column, int64_t width) {
-            codegen::if_equal(b_, slice.end, sizes_.k,
-                              [&] { prefetch_epilogue(block.rows_before + top, column, width); });
-            const Cells totals = emit_tile(kernel_, {height, width}, steps_of(slice), lhs,
-                                           rhs_feed(block, slice, column));
+            if (has_epilogue_) {
+              codegen::if_equal(b_, slice.end, sizes_.k,
+                                [&] { prefetch_epilogue(block.rows_before + top, column, width); });
+            }
+            const auto look_ahead = [&](Index first, int64_t step) {
+              if (tiling_.prefetch_rhs)
+                prefetch_next_slice(block, slice.end + first, step, row, column);
+            };
+            const Cells totals = emit_tile(kernel_, {height, width}, steps_of(slice, look_ahead),
+                                           lhs, rhs_feed(block, slice, column));
             store_tile(totals, slice, sums + (column - block.columns.begin),
                        (block.rows_before + top) * sizes_.n + column);
           });
@@ -166,10 +172,22 @@ class ContractionEmitter {
     return {block.rhs + slice.begin * sizes_.n + column, sizes_.n};
   }
 
-  Steps steps_of(const Span& slice) const {
+  Steps steps_of(const Span& slice, llvm::function_ref<void(Index, int64_t)> look_ahead) const {
     const bool unroll = sizes_.k % kUnrolledSteps == 0 &&
                         multiply_adds(sizes_, kernel_.lanes()) >= kMinUnrolledWork;
-    return {slice.end - slice.begin, unroll ? kUnrolledSteps : 1, unroll && packed_rhs_};
+    return {slice.end - slice.begin, unroll ? kUnrolledSteps : 1, unroll && packed_rhs_,
+            look_ahead};
+  }
+
+  /// After the last slice comes the next matrix. The rows of tiles take turns at a step's lines.
+  void prefetch_next_slice(const Block& block, Index first, int64_t step, Index row,
+                           Index column) const {
+    const int64_t line = block.rhs.elements_per_line();
+    const int64_t lines = llvm::divideCeilSigned(tiling_.columns.tile, line);
+    const int64_t each = llvm::divideCeilSigned(lines, tiling_.rows.tiles() / tiling_.rows.blocks);
+    const Index turn = (row - block.rows.begin) / tiling_.rows.tile * each % lines;
+    const Pointer start = block.rhs + column + turn * line + first * sizes_.n;
+    for (int64_t i = 0; i < each; ++i) (start + (step * sizes_.n + i * line)).prefetch();
   }
 
   /// Adds a tile to the `sums` of the earlier slices. `corner` is its offset in the result.

@@ -11,6 +11,11 @@ namespace {
 /// A shorter row would spend more time folding its lanes than filling them.
 constexpr int64_t kMinSummedRow = 128;
 
+/// More rows repay packing the rhs, and keep their epilogue.
+constexpr int64_t kMaxSwappedRows = 32;
+/// The result is transposed one element at a time, so each must have taken many steps.
+constexpr int64_t kMinSwappedDepth = 512;
+
 bool widens_exactly(ir::ConvertOp convert) {
   const mlir::Type from = ir::element_of(convert.getInput());
   const mlir::Type to = ir::element_of(convert);
@@ -54,7 +59,26 @@ void replace_with_row_sums(ir::Builder& b, ir::DotOp dot) {
   dot.erase();
 }
 
+/// A transposed rhs has to be packed, which few rows do not repay. As the lhs it is read where it
+/// lies, and only the small operand and the result are transposed.
+bool suits_swapping(ir::DotOp dot) {
+  const auto [batch, m, n, k] = dot.getSizes();
+  return dot.getTransposeRhs() && !dot.getTransposeLhs() && m > 1 && m <= kMaxSwappedRows &&
+         k >= kMinSwappedDepth && n >= 4 * m;
+}
+
+ir::DotOp swap_operands(ir::DotOp dot) {
+  ir::Builder b(dot.getLoc(), dot);
+  const ir::Term swapped = b.dot(dot.getRhs(), dot.getLhs(), false, /*transpose_rhs=*/true);
+  auto order = llvm::to_vector(llvm::seq(ir::rank_of(dot)));
+  std::swap(order[order.size() - 2], order.back());
+  dot.replaceAllUsesWith(mlir::Value(b.transpose(swapped, order)));
+  dot.erase();
+  return swapped.getDefiningOp<ir::DotOp>();
+}
+
 void prepare(ir::DotOp dot) {
+  if (suits_swapping(dot)) dot = swap_operands(dot);
   ir::Builder b(dot.getLoc(), dot);
   const bool becomes_row_sums = suits_row_sums(dot);
   for (mlir::OpOperand& operand : dot->getOpOperands()) {

@@ -24,6 +24,9 @@ constexpr int64_t kMaxKeptElements = 1 << 14;
 /// A sweep cheaper than this waits on its accumulators unless it has several vectors of them.
 constexpr int kCheapSweep = 8;
 constexpr int64_t kCheapSweepVectors = 4;
+/// An input this large comes from beyond the second-level cache.
+constexpr int64_t kMinPrefetchedInputBytes = 2 << 20;
+constexpr int64_t kPrefetchedLines = 64;
 constexpr int64_t kCacheLineElements = codegen::kCacheLineBytes / sizeof(float);
 
 class RowEmitter {
@@ -110,6 +113,8 @@ class RowEmitter {
             element.bind(value, kept(value).load(point.lanes));
           for (const mlir::Value value : pass.keeps) kept(value).store(element.get(value));
 
+          if (!strided_ && &pass == &passes_.front()) prefetch_inputs(point);
+
           Values next;
           for (auto [reduce, reducer, sum] : llvm::zip_equal(pass.reductions, reducers, sums)) {
             next.push_back(reducer.add(sum, element.get(reduce->getOperand(0))));
@@ -120,6 +125,20 @@ class RowEmitter {
           }
           return next;
         });
+  }
+
+  /// The hardware's prefetcher stops at each page, and a cheap sweep would wait there.
+  void prefetch_inputs(const codegen::Point& point) {
+    for (const mlir::Value input : kernel_.body().getArguments()) {
+      if (ir::count_of(input) != kernel_.plan.size() ||
+          ir::bytes_of(input) < kMinPrefetchedInputBytes)
+        continue;
+      const Pointer here = kernel_.input(input) + point.indices[0] * length_ + point.indices[1];
+      const int64_t line = here.elements_per_line();
+      for (int64_t lane = 0; lane < point.lanes; lane += line) {
+        (here + (kPrefetchedLines * line + lane)).prefetch();
+      }
+    }
   }
 
   Values sweep_strided(const RowPass& pass, const codegen::Point& start, const Evaluator& row) {

@@ -80,6 +80,7 @@ Cells emit_tile(const CpuKernel& kernel, Tile tile, const Steps& steps, LhsAt lh
           if (steps.prefetch_rhs) {
             prefetch_step(right + (step + kPrefetchedSteps) * rhs.stride, tile.width);
           }
+          if (steps.look_ahead) steps.look_ahead(first, step);
           const llvm::SmallVector<Pointer> left = lhs(first, step);
           llvm::SmallDenseMap<int64_t, mlir::Value> factors;
           mlir::Value scale;

@@ -46,6 +46,8 @@ struct Steps {
   int64_t unrolled = 1;
   /// For a rhs that comes from the second-level cache.
   bool prefetch_rhs = false;
+  /// If given, it runs at step `first + step`, to ask for what later tiles will read.
+  llvm::function_ref<void(Index first, int64_t step)> look_ahead;
 };
 
 /// `rhs` has a row for each step.

@@ -22,6 +22,8 @@ constexpr int64_t kMaxJoinedBlocks = 4;
 
 /// A rhs of this size comes from memory, and is worth reading in the order in which it lies there.
 constexpr int64_t kMinStreamedBytes = 2 << 20;
+/// A smaller one stays in the second-level cache from run to run.
+constexpr int64_t kMinPrefetchedRhsBytes = 1 << 20;
 /// As many rows as the hardware's prefetcher follows at once.
 constexpr int64_t kStreamedSlice = 16;
 /// The sums of a streamed block stay in the first-level cache, or else in the second.
@@ -75,6 +77,9 @@ Tiling choose_tiling(ir::DotOp dot, const Target& target) {
     max_columns = std::max(max_columns, kStreamedBlockSums / m);
   }
   tiling.columns.blocks = std::min(pieces(n, max_columns), tiling.columns.tiles());
+
+  tiling.prefetch_rhs = !tiling.pack_rhs && (tiling.slice < k || batch > 1) &&
+                        ir::bytes_of(root_of(dot.getRhs())) >= kMinPrefetchedRhsBytes;
 
   // Cores come in even numbers, and an odd number of tasks would leave one waiting.
   if (threads_worth(work_of(dot, lanes)) > 1 &&

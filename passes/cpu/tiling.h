@@ -29,6 +29,8 @@ struct Tiling {
   /// Whether each slice of an operand is first copied into the order in which tiles read it.
   bool pack_lhs;
   bool pack_rhs;
+  /// Whether tiles ask for the next slice of the rhs while they work on one.
+  bool prefetch_rhs;
 };
 
 /// Vector multiply-adds in the whole product.
