@@ -1,6 +1,7 @@
 """The workloads in PyTorch, eager and compiled, with its fused optimizers."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate
 
 import torch
@@ -28,6 +29,9 @@ VERSION = str(torch.__version__)
 
 Tensors = Sequence[torch.Tensor]
 Model = Callable[[Tensors, Tensors], torch.Tensor]
+
+# torch.compile unrolls loops, and would take many minutes over all the trips of `recurrent`.
+_TRIPS_IN_STRETCH = 32
 
 # JAX does so by default. Subnormal numbers are slow.
 torch.set_flush_denormal(True)
@@ -91,15 +95,22 @@ def norm_chain(weights: Tensors, _batch: Tensors) -> torch.Tensor:
     return (_layer_norm(_gelu(x + b) + r, gain, shift) * r).mean()
 
 
-def recurrent(weights: Tensors, batch: Tensors) -> torch.Tensor:
+def _stretch(weights: Tensors, batch: Tensors) -> torch.Tensor:
     (w_gate, w_candidate), (h,) = weights, batch
-    for _ in range(RECURRENT_TRIPS):
+    for _ in range(_TRIPS_IN_STRETCH):
         # The same blend as z * h + (1 - z) * candidate, in one kernel.
         h = torch.lerp((h @ w_candidate).add_(0.5).tanh_(), h, (h @ w_gate).sigmoid_())
+    return h
+
+
+def recurrent(weights: Tensors, batch: Tensors, stretch: Model = _stretch) -> torch.Tensor:
+    (h,) = batch
+    for _ in range(RECURRENT_TRIPS // _TRIPS_IN_STRETCH):
+        h = stretch(weights, [h])
     return h.mean()
 
 
-MODELS = {model.__name__: model for model in (mlp, gpt, convnet, norm_chain, recurrent)}
+MODELS: dict[str, Model] = {model.__name__: model for model in (mlp, gpt, convnet, norm_chain, recurrent)}
 
 
 def _create_optimizer(weights: Tensors, settings: Sgd | AdamW) -> torch.optim.Optimizer:
@@ -142,7 +153,10 @@ def build_eager(workload: Workload) -> Step:
 
 
 def build_compiled(workload: Workload) -> Step:
-    return _build(workload, torch.compile(MODELS[workload.model], fullgraph=True, dynamic=False))
+    compiled = partial(torch.compile, fullgraph=True, dynamic=False)
+    if MODELS[workload.model] is recurrent:
+        return _build(workload, partial(recurrent, stretch=compiled(_stretch)))
+    return _build(workload, compiled(MODELS[workload.model]))
 
 
 def memory_bytes(workload: Workload) -> int:
