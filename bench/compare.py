@@ -13,6 +13,7 @@ from itertools import combinations
 from pathlib import Path
 from statistics import median
 
+import chart
 from engines import ENGINES, SUBJECT, interpreter
 from measure import Measurement, measure
 from processes import CORES, BenchmarkError, call_in_new_process
@@ -59,7 +60,7 @@ def sizes_in(flags: argparse.Namespace) -> dict[str, int]:
     return {name: size for name in ("batch", "width") if (size := getattr(flags, name))}
 
 
-def compare(workload: str, flags: argparse.Namespace) -> str:
+def compare(workload: str, flags: argparse.Namespace) -> Rounds:
     sizes = sizes_in(flags)
     rounds: Rounds = {engine: [] for engine in flags.engines}
     for number in range(1, flags.rounds + 1):
@@ -70,8 +71,21 @@ def compare(workload: str, flags: argparse.Namespace) -> str:
             step = f"{1e3 * runs[-1].step_seconds:.4g} ms"
             print(f"{workload}, round {number} of {flags.rounds}: {engine} {step}", file=sys.stderr)
             require_agreement(workload, rounds)
-    title = ", ".join([workload, *(f"{name} {size}" for name, size in sizes.items())])
-    return format_table(title, rounds)
+    return rounds
+
+
+def comparisons(flags: argparse.Namespace) -> Iterator[str]:
+    sizes = [f"{name} {size}" for name, size in sizes_in(flags).items()]
+    milliseconds = {}
+    for workload in flags.workloads or WORKLOADS:
+        rounds = compare(workload, flags)
+        yield format_table(", ".join([workload, *sizes]), rounds)
+        milliseconds[workload] = {
+            engine: 1e3 * median(run.step_seconds for run in runs)
+            for engine, runs in rounds.items()
+        }
+    if flags.chart:
+        chart.draw(milliseconds, flags.chart)
 
 
 def reports(flags: argparse.Namespace) -> Iterator[str]:
@@ -102,8 +116,7 @@ def reports(flags: argparse.Namespace) -> Iterator[str]:
             )
             yield "\n".join([name, *lines])
     else:
-        for name in flags.workloads or WORKLOADS:
-            yield compare(name, flags)
+        yield from comparisons(flags)
 
 
 def count(text: str) -> int:
@@ -128,7 +141,9 @@ def parse_flags() -> argparse.Namespace:
     add("--batch", type=count, help="another batch size, such as 5")
     add("--width", type=count, help="another hidden width, such as 770")
     add("--ops", type=count, default=200, help="in --compiling's short chain; default: %(default)s")
-    mode = partial(parser.add_mutually_exclusive_group().add_argument, action="store_true")
+    modes = parser.add_mutually_exclusive_group()
+    modes.add_argument("--chart", type=Path, help="also draw the comparison, in this SVG file")
+    mode = partial(modes.add_argument, action="store_true")
     mode("--replicas", help="set replicas against one, not against the peers")
     mode("--matmuls", help="set matmuls against oneDNN, each for a tenth of --seconds")
     mode("--compiling", help="show how compile time and memory grow with the program")

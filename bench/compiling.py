@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Collection, Sequence
+from operator import itemgetter
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -11,10 +12,11 @@ import numpy as np
 
 import abele
 from abele import Tensor, ops, transforms
-from engines import SUBJECT, interpreter
-from measure import Measurement, measure, memory_bytes
+from engines import SUBJECT, interpreter, with_abele
+from measure import memory_bytes
 from processes import call_in_new_process
 from tables import align
+from workloads import WORKLOADS
 
 _PYTHON = Path(sys.executable)
 _LAYERS = 2, 24
@@ -39,23 +41,26 @@ def _growth_row(name: str, small: Sequence[float], large: Sequence[float]) -> li
     return [name, f"{before:.4g}", f"{after:.4g}", f"{after / before:.2f}x" if before else "-"]
 
 
+def compile_gpt(sizes: dict[str, int]) -> tuple[float, float]:
+    """The seconds to build the program, and to make its session. Both also copy the weights."""
+    workload = WORKLOADS["gpt"](**sizes)
+    start = perf_counter()
+    ir = with_abele.create_program(workload).ir
+    built = perf_counter()
+    abele.Session(ir)
+    return built - start, perf_counter() - built
+
+
 def shared_layers(sizes: dict[str, int], rounds: int) -> str:
-    """The first step also does the work of a step, which does grow with the layers."""
-
-    def measure_gpt(layers: int) -> Measurement:
-        deep = sizes | {"layers": layers}
-        return Measurement(**call_in_new_process(_PYTHON, measure, SUBJECT, "gpt", deep, 0))
-
-    runs = list(zip(*(map(measure_gpt, _LAYERS) for _ in range(rounds)), strict=True))
-    first = [[run.first_step_seconds for run in each] for each in runs]
-    extra = [[run.first_step_seconds - run.step_seconds for run in each] for each in runs]
-    return align(
-        [
-            ["gpt, one graph for all blocks", *(f"{count} layers" for count in _LAYERS), "ratio"],
-            _growth_row("first step, s", *first),
-            _growth_row("less a later step, s", *extra),
-        ]
-    )
+    turns = [
+        [call_in_new_process(_PYTHON, compile_gpt, sizes | {"layers": count}) for count in _LAYERS]
+        for _ in range(rounds)
+    ]
+    rows = [["gpt, one graph for all blocks", *(f"{count} layers" for count in _LAYERS), "ratio"]]
+    for figure, pick in (("compile and upload, s", itemgetter(1)), ("with building, s", sum)):
+        few, many = ([pick(turn[which]) for turn in turns] for which in range(2))
+        rows.append(_growth_row(figure, few, many))
+    return align(rows)
 
 
 def _peak_megabytes() -> float:

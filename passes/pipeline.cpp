@@ -18,8 +18,8 @@ void add_pipeline(mlir::OpPassManager& manager) {
   manager.addPass(create_simplify_pass());
   manager.addPass(create_merge_all_reduces_pass());
   // These depend on the transposes that were just folded into the dots.
-  manager.addPass(create_share_loops_pass());
   manager.addPass(create_prepare_matmuls_pass());
+  manager.addPass(create_share_loops_pass());
   manager.addPass(create_choose_library_pass());
   manager.addPass(create_prepare_convolutions_pass());
   manager.addPass(create_fuse_pass());

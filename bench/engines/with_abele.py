@@ -124,25 +124,25 @@ def _train(workload: Workload, batch: Sequence[Tensor], replicas: int) -> Tensor
     return forward.parent_output(0)
 
 
-class _Program(NamedTuple):
+class Program(NamedTuple):
     ir: abele.Ir
     streams: list[abele.HostToDeviceStream]
     losses: abele.DeviceToHostStream
 
 
-def _create_program(workload: Workload, replicas: int = 1) -> _Program:
+def create_program(workload: Workload, replicas: int = 1) -> Program:
     ir = abele.Ir(replication=replicas)
     with ir.main_graph:
         streams = [_stream_like(array) for array in workload.batches[0]]
         losses = abele.d2h_stream((), abele.float32)
         batch = [ops.host_load(stream) for stream in streams]
         ops.host_store(losses, _train(workload, batch, replicas))
-    return _Program(ir, streams, losses)
+    return Program(ir, streams, losses)
 
 
 def build(workload: Workload, replicas: int = 1, threads: int | None = None) -> Step:
     """With several replicas, the step takes a batch for each, and gives the first one's loss."""
-    ir, streams, losses = _create_program(workload, replicas)
+    ir, streams, losses = create_program(workload, replicas)
     session = abele.Session(ir, threads=threads)
 
     def step(arrays: Arrays) -> float:
@@ -153,4 +153,4 @@ def build(workload: Workload, replicas: int = 1, threads: int | None = None) -> 
 
 def memory_bytes(workload: Workload) -> int:
     """The arena: weights, optimizer state and scratch."""
-    return int(abele.Session(_create_program(workload).ir).stats()["arena_bytes"])
+    return int(abele.Session(create_program(workload).ir).stats()["arena_bytes"])

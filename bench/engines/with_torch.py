@@ -110,7 +110,9 @@ def recurrent(weights: Tensors, batch: Tensors, stretch: Model = _stretch) -> to
     return h.mean()
 
 
-MODELS: dict[str, Model] = {model.__name__: model for model in (mlp, gpt, convnet, norm_chain, recurrent)}
+MODELS: dict[str, Model] = {
+    model.__name__: model for model in (mlp, gpt, convnet, norm_chain, recurrent)
+}
 
 
 def _create_optimizer(weights: Tensors, settings: Sgd | AdamW) -> torch.optim.Optimizer:

@@ -79,7 +79,8 @@ Term unbiased(OpBuilder& b, Term moment, Term step, std::string_view name, const
   const Term log_beta =
       number ? b.constant_like(step, std::log(*number)) : b.make<ir::LogOp>(factor.filling(step));
   const Term correction = -b.make<ir::Expm1Op>(step * log_beta);
-  return moment / b.broadcast_to(correction, ir::shape_of(moment));
+  // One division, and not one for each weight.
+  return moment * b.broadcast_to(1 / correction, ir::shape_of(moment));
 }
 
 /// numerator / (denominator + epsilon) + weight_decay * weight

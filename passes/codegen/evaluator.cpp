@@ -104,7 +104,8 @@ std::pair<Index, int64_t> Evaluator::locate(const ir::Access& access) const {
       offset = offset + (wraps ? count % digit.size : count) * digit.stride;
     }
   }
-  return {offset, loops.back().empty() ? 0 : loops.back().front().stride};
+  const bool moves = !loops.back().empty() && loops.back().front().period == 1;
+  return {offset, moves ? loops.back().front().stride : 0};
 }
 
 void Evaluator::report_stray_index(ir::CheckIndexOp check, mlir::Value index, mlir::Value clamped) {

@@ -96,7 +96,7 @@ struct PrepareMatmulsPass
 
   llvm::StringRef getArgument() const override { return "abele-prepare-matmuls"; }
   llvm::StringRef getDescription() const override {
-    return "Let matmuls read narrow floats, and sum a matrix times a vector by rows";
+    return "Give each matmul the form in which it reads its operands best";
   }
 
   void runOnOperation() override {

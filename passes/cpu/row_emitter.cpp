@@ -149,7 +149,7 @@ class RowEmitter {
   }
 
   Values sweep_contiguous(const RowPass& pass, const codegen::Point& start, const Evaluator& row) {
-    const int64_t wide = kCheapSweepVectors * kernel_.lanes();
+    const int64_t wide = std::min(kCheapSweepVectors * kernel_.lanes(), kMaxLanes);
     const bool go_wide = !pass.reductions.empty() && pass.cost < kCheapSweep && length_ >= 2 * wide;
     const int64_t lanes = go_wide ? wide : kernel_.lanes();
     const auto reducers = reducers_for(pass, length_ / lanes);

@@ -8,6 +8,7 @@
 #include "mlir/IR/IRMapping.h"
 #include "passes/cpu/kernel.h"
 #include "passes/cpu/tiling.h"
+#include "passes/fusion/source.h"
 #include "passes/graph/dataflow.h"
 #include "passes/graph/independent_axes.h"
 #include "passes/passes.h"
@@ -50,7 +51,7 @@ int64_t count_shares(ir::LoopOp loop, const IndependentAxis& axis) {
   double along_vectors = 0;
   double overhead = 0;
   for (mlir::Operation& op : loop.getBody()->without_terminator()) {
-    if (only_names_data(&op)) continue;
+    if (is_free(&op)) continue;
     if (cpu::threads_worth(work_of(&op)) > kMaxKernelThreads) return 1;
     const double work = static_cast<double>(work_of(&op)) * static_cast<double>(loop.getCount());
     const int64_t position = axis.positions.lookup_or(points_of(&op), -1);
@@ -198,7 +199,10 @@ struct ShareLoopsPass : mlir::PassWrapper<ShareLoopsPass, mlir::OperationPass<ml
       if (!loop.getGuarded()) loops.push_back(loop);
     });
     mlir::SymbolTable symbols(getOperation());
-    for (const ir::LoopOp loop : loops) {
+    for (ir::LoopOp loop : loops) {
+      // From outside, a constant can be cut like any other value.
+      for (auto read : llvm::make_early_inc_range(loop.getOps<ir::ReadOp>()))
+        read->moveBefore(loop);
       for (const IndependentAxis& axis : find_independent_axes(loop)) {
         const int64_t shares = count_shares(loop, axis);
         if (shares == 1) continue;

@@ -172,7 +172,7 @@ class Planner {
     return absl::OkStatus();
   }
 
-  /// Each input must have one stride along the last loop. A map is free to cut its loops to suit.
+  /// Each input must have one stride within a vector. A map is free to cut its loops to suit.
   absl::Status fit_inputs_to_loops() {
     if (plan_.kind == ir::KernelKind::map || mlir::isa_and_present<ir::InsertOp>(plan_.indexed)) {
       int64_t columns = size_;
@@ -183,12 +183,15 @@ class Planner {
       }
       plan_.extents = {size_ / columns, columns};
     }
+    const auto is_edge = [&](int64_t position) {
+      return position == plan_.extents.back() || position % kMaxLanes == 0;
+    };
+    const auto keeps_vectors_whole = [&](const ir::Access::Digit& digit) {
+      return (digit.period == 1 || is_edge(digit.period)) && is_edge(digit.period * digit.size);
+    };
     for (const ir::Access& access : inputs_) {
       const auto loops = access.by_loop(plan_.extents);
-      if (!loops ||
-          (!loops->back().empty() && loops->back().front().size != plan_.extents.back())) {
-        return refuse(kIrregular);
-      }
+      if (!loops || !llvm::all_of(loops->back(), keeps_vectors_whole)) return refuse(kIrregular);
     }
     return absl::OkStatus();
   }

@@ -22,6 +22,10 @@ struct RowGeometry {
 /// Fails unless the reduced axes are adjacent, axes of size 1 aside.
 std::optional<RowGeometry> geometry_of(ir::ReduceOp reduce);
 
+/// Every vector of points lies within one stretch of so many along the last loop. So an input may
+/// change its stride between stretches, as a group norm's gain does from channel to channel.
+inline constexpr int64_t kMaxLanes = 64;
+
 /// A task that gathers across rows adds them one by one in float32. More rows would cost accuracy;
 /// fewer would leave more partial sums to store.
 inline constexpr int64_t kMaxRowsPerTask = 1024;

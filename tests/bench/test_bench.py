@@ -5,6 +5,7 @@ import math
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -153,7 +154,7 @@ def test_a_timed_matmul_leaves_its_product(load, batch, transposed):
 def test_matmuls_are_set_against_onednn_and_the_ceilings(load, monkeypatch):
     matmuls = load("matmuls")
     monkeypatch.setattr(matmuls, "_abele_seconds", lambda *_: 1e-6)
-    monkeypatch.setattr(matmuls.Reference, "onednn_seconds", lambda *_: 3e-6)
+    monkeypatch.setattr(matmuls.Reference, "onednn_seconds", lambda *_: [4e-6, 3e-6, 5e-6])
     reference = matmuls.Reference(Path(), flops_per_second=80e9, bytes_per_second=100e9)
     matmul = matmuls.Matmul(1, 100, 200)
 
@@ -185,6 +186,15 @@ def test_the_command_prints_a_table():
     heading, row = output.splitlines()[-2:]
     assert heading.startswith("mlp-small, batch 5 ")
     assert row.startswith("abele ")
+
+
+def test_the_chart_has_a_bar_for_each_engine_in_proportion(load, tmp_path):
+    times = {"a<b": {"abele": 1.0, "jax": 4.0}, "other": {"abele": 30.0, "jax": 15.0}}
+    load("chart").draw(times, tmp_path / "chart.svg")
+    svg = ElementTree.parse(tmp_path / "chart.svg")
+    _background, *bars = (float(bar.get("width")) for bar in svg.findall("{*}rect"))
+    assert [bar / max(bars) for bar in bars] == [0.25, 1, 1, 0.5]
+    assert "a<b" in [text.text for text in svg.findall("{*}text")]
 
 
 def test_the_command_prints_the_costs_of_compiling():

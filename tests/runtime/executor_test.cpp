@@ -179,6 +179,31 @@ format::Collective& all_reduce(format::Executable& file, Commands commands) {
   return collective;
 }
 
+TEST(Executable, RefusesSharesThatWouldNotFitOrCouldFail) {
+  const auto load = [](std::int64_t shares, std::int64_t stride, bool checks) {
+    HandBuilt built = doubler({2}, 1, 1);
+    format::Function& share = *built.message.mutable_functions(0);
+    share.clear_commands();
+    share.set_parameter_count(1);
+    format::Launch& launch = Commands(share.mutable_commands()).launch(kAdd, {}, 0);
+    if (checks) launch.add_checks();
+
+    format::Function& main = *built.message.add_functions();
+    main.set_frame_bytes(2 * share.frame_bytes());
+    built.message.mutable_programs(0)->set_function(1);
+    format::ParallelCall& call = *main.add_commands()->mutable_parallel_call();
+    *call.mutable_first()->add_parameters() = frame(0);
+    call.set_shares(shares);
+    call.add_strides(stride);
+    const Loaded loaded(built);
+  };
+  load(2, 8, false);
+  EXPECT_ERROR(ValueError, "share count is 0", load(0, 8, false));
+  EXPECT_ERROR(ValueError, "24 bytes at offset 0", load(3, 0, false));
+  EXPECT_ERROR(ValueError, "18 bytes at offset 0", load(2, 9, false));
+  EXPECT_ERROR(ValueError, "cannot be run in shares", load(2, 8, true));
+}
+
 TEST(Executable, RefusesDamage) {
   // Its loop holds a receive, a launch and a send.
   const auto load_with = [](const std::function<void(format::Executable&, Commands)>& damage) {

@@ -68,6 +68,15 @@ def test_other_floats(dtype, target):
     check_every_transposition(a, b, target=target)
 
 
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("rows", [2, 9, 32])
+def test_few_rows_leave_large_transposed_weights_unpacked(rows, target):
+    x, w = whole_numbers(2, rows, 601), whole_numbers(2, 901, 601)
+    compiled = Compiled(lambda x, w: x @ swap(w) + 1, x, w, target=target, threads=1)
+    np.testing.assert_array_equal(compiled.run()[0], x @ swapped(w) + 1)
+    assert f"contraction_1802x{rows}" in compiled.session.explain()
+
+
 def test_a_large_product_goes_to_the_library():
     a, b = whole_numbers(2048, 2050), whole_numbers(2050, 2049)
     compiled = Compiled(ops.matmul, a, b)

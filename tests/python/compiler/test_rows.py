@@ -77,3 +77,21 @@ def test_the_first_stray_label_is_reported_on_any_number_of_threads(threads):
     compiled = Compiled(ops.cross_entropy, normal(3000, 100), labels, threads=threads)
     with pytest.raises(IndexError, match=r"label -4 is outside \[0, 100\)"):
         compiled.run()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("side", "kernels"), [(8, 1), (24, 1), (7, 2)])
+def test_a_group_norm_takes_its_gains_if_channels_fill_whole_vectors(side, kernels, target):
+    x, gain, shift = normal(3, 6, side, side), normal(6), normal(6, seed=1)
+    compiled = Compiled(
+        lambda x, *affine: ops.relu(ops.group_norm(x, *affine, 2)) + x,
+        *(x, gain, shift),
+        target=target,
+    )
+    groups = x.reshape(3, 2, -1).astype(np.float64)
+    standard = (groups - groups.mean(2, keepdims=True)) / np.sqrt(
+        groups.var(2, keepdims=True) + 1e-5
+    )
+    scaled = standard.reshape(x.shape) * gain[:, None, None] + shift[:, None, None]
+    np.testing.assert_allclose(compiled.run()[0], np.maximum(scaled, 0) + x, atol=1e-5)
+    assert compiled.stats["kernels"] == kernels

@@ -87,6 +87,15 @@ def test_rows_that_meet_are_not_shared(mix):
     check(repeated(lambda h, w: cell(mix(h), w), 20), normal(64, 64), WEIGHTS, shares=[])
 
 
+def test_narrow_weights_stay_narrow_and_constants_are_cut():
+    def trip(h, w):
+        return ops.tanh(h @ ops.cast(w, abele.float32) + abele.constant(normal(16, 256)))
+
+    h, w = normal(16, 256), (np.float32(0.03) * normal(256, 256)).astype(np.float16)
+    check(repeated(trip, 20), h, w, shares=[2])
+    assert Compiled(repeated(trip, 20), h, w, threads=1).stats["arena_bytes"] < 2 * w.nbytes
+
+
 def test_large_kernels_and_short_loops_are_left_alone():
     check(repeated(cell, 3), normal(16, 64), WEIGHTS, shares=[])
     check(repeated(cell, 3), normal(32, 512), np.float32(0.02) * normal(512, 512), shares=[])
