@@ -289,7 +289,8 @@ Gradients of_attention(Term g, ir::AttentionOp op) {
                                               op.getPeak(), op.getTotal(), g, op.getBias(),
                                               op.getMask(), op.getScaleAttr(), op.getCausalAttr());
   Gradients gradients{backward.getOfQ(), backward.getOfK(), backward.getOfV()};
-  if (const mlir::Value bias = op.getBias()) {
+  // A bias that is the same for all keys changes no weight.
+  if (const mlir::Value bias = op.getBias(); bias && ir::shape_of(bias).back() != 1) {
     const auto shape = ir::shape_of(bias);
     const auto repeated = llvm::filter_to_vector(llvm::seq(ir::rank_of(bias)),
                                                  [&](int64_t axis) { return shape[axis] == 1; });

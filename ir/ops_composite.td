@@ -68,17 +68,20 @@ def CrossEntropyGradOp : Abele_CompositeOp<"cross_entropy_grad", [
   let hasVerifier = 1;
 }
 
-class Abele_AttentionOp<string mnemonic, dag more_operands>
+class Abele_AttentionOp<string mnemonic, dag more_operands, string their_format>
     : Abele_CompositeOp<mnemonic, [AttrSizedOperandSegments, InferTypeOpAdaptor]> {
   let arguments = !con((ins Abele_WideTensor:$q, Abele_WideTensor:$k, Abele_WideTensor:$v),
                        more_operands,
                        (ins Optional<Abele_WideTensor>:$bias, Optional<Abele_BoolTensor>:$mask,
                             F64Attr:$scale, UnitAttr:$causal));
-  let assemblyFormat = "operands attr-dict `:` type(operands)";
+  let assemblyFormat = "$q `,` $k `,` $v" # their_format # [{
+    (`bias` $bias^)? (`mask` $mask^)? `scale` $scale (`causal` $causal^)? attr-dict
+    `:` type(operands)
+  }];
   let extraClassDeclaration = "Attention describe();";
 }
 
-def AttentionOp : Abele_AttentionOp<"attention", (ins)> {
+def AttentionOp : Abele_AttentionOp<"attention", (ins), ""> {
   let summary = "softmax(q k^T * scale + bias) v, for each head";
   let description = [{
     `q`, `k`, `v` and `output` are [batch, length, heads, size]. Neighbouring heads of `q` may share
@@ -94,7 +97,7 @@ def AttentionOp : Abele_AttentionOp<"attention", (ins)> {
 
 def AttentionGradOp : Abele_AttentionOp<"attention_grad", (ins
     Abele_WideTensor:$output, Abele_WideTensor:$peak, Abele_WideTensor:$total,
-    Abele_WideTensor:$grad)> {
+    Abele_WideTensor:$grad), "`,` $output `,` $peak `,` $total `,` $grad"> {
   let summary = "The gradients of `attention`";
   let description = [{
     `of_scores` is [batch, heads, queries, keys], but summed over the queries unless there is a bias

@@ -69,8 +69,8 @@ class ContractionEmitter {
                         : min(min(row_blocks - row_block, joined), kernel_.end_task() - task);
         const Index batch = sizes_.batch == 1 ? Index(0) : task / (row_blocks * column_blocks);
         const Index column_block = task / row_blocks % column_blocks;
-        emit_block({.lhs = operand(dot_.getLhs()) + batch * (sizes_.m * sizes_.k),
-                    .rhs = operand(dot_.getRhs()) + batch * (sizes_.k * sizes_.n),
+        emit_block({.lhs = matrix(dot_.getLhs(), batch),
+                    .rhs = matrix(dot_.getRhs(), batch),
                     .rows_before = batch * sizes_.m,
                     .rows = blocks_of(tiling_.rows, row_block, row_block + count),
                     .columns = blocks_of(tiling_.columns, column_block, column_block + 1),
@@ -82,8 +82,9 @@ class ContractionEmitter {
  private:
   /// The part of the result that one task computes, or several that are joined.
   struct Block {
-    Pointer lhs;
-    Pointer rhs;
+    /// As they are stored.
+    Matrix lhs;
+    Matrix rhs;
     /// Rows of the result in earlier matrices of the batch.
     Index rows_before;
     Span rows;
@@ -94,8 +95,14 @@ class ContractionEmitter {
 
   int64_t most_rows() const { return tiling_.joined_blocks * tiling_.rows.largest_block(); }
 
-  Pointer operand(mlir::Value value) const {
-    return kernel_.input(root_of(value)).read_as(element_);
+  Matrix matrix(mlir::Value operand, Index batch) const {
+    // The fuser has copied any operand for which this would fail.
+    const auto [root, starts, row_stride] = *matrices_of(operand);
+    Index offset = starts.offset();
+    for (const auto [period, size, stride] : starts.digits()) {
+      offset = offset + batch / period % size * stride;
+    }
+    return {kernel_.input(root).read_as(element_) + offset, row_stride};
   }
 
   std::optional<Panels> allocate_panels(bool wanted, int64_t extent, int64_t tile) {
@@ -155,13 +162,13 @@ class ContractionEmitter {
 
   Feed lhs_feed(const Block& block, const Span& slice, Index row, Index top) {
     if (packed_lhs_) return {packed_lhs_->at(row - block.rows.begin), tiling_.rows.tile, 1};
-    if (dot_.getTransposeLhs()) return {block.lhs + slice.begin * sizes_.m + top, sizes_.m, 1};
-    if (!widened_rows_) return {block.lhs + top * sizes_.k + slice.begin, 1, sizes_.k};
+    if (dot_.getTransposeLhs()) return {block.lhs.row(slice.begin) + top, block.lhs.stride, 1};
+    if (!widened_rows_) return {block.lhs.row(top) + slice.begin, 1, block.lhs.stride};
     // A tile reads these one element at a time, which would waste the conversion's lanes.
     codegen::for_each(b_, 0, tiling_.rows.tile, 1, [&](Index i) {
       codegen::for_each_vector(b_, slice, kernel_.lanes(), [&](Index step, int64_t lanes) {
         (*widened_rows_ + i * tiling_.slice + (step - slice.begin))
-            .store((block.lhs + (top + i) * sizes_.k + step).load(lanes));
+            .store((block.lhs.row(top + i) + step).load(lanes));
       });
     });
     return {*widened_rows_, 1, tiling_.slice};
@@ -169,7 +176,7 @@ class ContractionEmitter {
 
   Matrix rhs_feed(const Block& block, const Span& slice, Index column) const {
     if (packed_rhs_) return {packed_rhs_->at(column - block.columns.begin), tiling_.columns.tile};
-    return {block.rhs + slice.begin * sizes_.n + column, sizes_.n};
+    return block.rhs.from_row(slice.begin).from_column(column);
   }
 
   Steps steps_of(const Span& slice, llvm::function_ref<void(Index, int64_t)> look_ahead) const {
@@ -182,12 +189,12 @@ class ContractionEmitter {
   /// After the last slice comes the next matrix. The rows of tiles take turns at a step's lines.
   void prefetch_next_slice(const Block& block, Index first, int64_t step, Index row,
                            Index column) const {
-    const int64_t line = block.rhs.elements_per_line();
+    const int64_t line = block.rhs.start.elements_per_line();
     const int64_t lines = llvm::divideCeilSigned(tiling_.columns.tile, line);
     const int64_t each = llvm::divideCeilSigned(lines, tiling_.rows.tiles() / tiling_.rows.blocks);
     const Index turn = (row - block.rows.begin) / tiling_.rows.tile * each % lines;
-    const Pointer start = block.rhs + column + turn * line + first * sizes_.n;
-    for (int64_t i = 0; i < each; ++i) (start + (step * sizes_.n + i * line)).prefetch();
+    const Pointer start = block.rhs.from_column(column + turn * line).row(first);
+    for (int64_t i = 0; i < each; ++i) (start + (step * block.rhs.stride + i * line)).prefetch();
   }
 
   /// Adds a tile to the `sums` of the earlier slices. `corner` is its offset in the result.

@@ -34,7 +34,7 @@ class ConvolutionEmitter {
         b_(kernel.b),
         tiling_(tiling),
         taps_(tiling.taps()),
-        patches_(kernel, tiling, /*banded=*/tiling.kind != ir::ConvolutionKind::input_grad),
+        patches_(kernel, tiling),
         tile_(choose_tile(rows, tiling.vector_channels(), kernel.lanes(),
                           codegen::CacheLevel::first, kernel.target)),
         blocks_(llvm::divideCeilSigned(tiling.vector_channels(), tile_.width)),
@@ -133,7 +133,8 @@ class ForwardEmitter : ConvolutionEmitter {
  public:
   ForwardEmitter(CpuKernel& kernel, ir::ConvolutionOp op, const ConvolutionTiling& tiling)
       : ConvolutionEmitter(kernel, op, tiling, tiling.positions()),
-        slice_(std::clamp<int64_t>(slice_steps_ / taps_, 1, tiling.channels)),
+        slice_(std::clamp<int64_t>(slice_steps_ / taps_, 1,
+                                   std::min(tiling.channels, tiling.most_padded_channels()))),
         steps_(patches_.tabulate_taps(slice_)),
         padded_(kernel.allocate_zeros(b_.getF32Type(), slice_ * patches_.channel_pitch())),
         weights_(allocate_lines(tiling.channels * taps_)),
@@ -211,8 +212,10 @@ class WeightGradEmitter : ConvolutionEmitter {
   /// Their taps fill whole vectors, unless they are all.
   static int64_t channels_per_task(const CpuKernel& kernel, const ConvolutionTiling& tiling) {
     const int64_t unit = kernel.lanes() / std::gcd(kernel.lanes(), tiling.taps());
-    return std::min(tiling.channels,
-                    round_up(llvm::divideCeilSigned(kRowsPerWeightBlock, tiling.taps()), unit));
+    const int64_t wanted =
+        round_up(llvm::divideCeilSigned(kRowsPerWeightBlock, tiling.taps()), unit);
+    return std::min(
+        {tiling.channels, wanted, std::max(unit, tiling.most_padded_channels() / unit * unit)});
   }
 
   void add_patch(const Patch& patch, const Span& channels, const Span& filters) {

@@ -31,10 +31,10 @@ Index OffsetTable::at(Index first, int64_t further) const {
   return codegen::index_in(*b_, (entries_ + first + further).load(1), 0, entries_.element());
 }
 
-Patches::Patches(CpuKernel& kernel, const ConvolutionTiling& tiling, bool banded)
-    : kernel_(kernel), tiling_(tiling), banded_(banded), shape_{tiling.images} {
+Patches::Patches(CpuKernel& kernel, const ConvolutionTiling& tiling)
+    : kernel_(kernel), tiling_(tiling), shape_{tiling.images} {
   for (const Axis& axis : tiling.axes) shape_.push_back(axis.padded());
-  if (banded) shape_[1] = tiling.axes.front().span(tiling.band);
+  if (!tiling.scatters()) shape_[1] = tiling.axes.front().span(tiling.band);
   pitches_ = ir::row_major_strides(shape_);
   channel_pitch_ = spread_pitch(llvm::product_of(shape_));
 }
@@ -99,7 +99,7 @@ void Patches::for_each_run(const Patch& patch, llvm::function_ref<void(Index, In
 
 Index Patches::top_of(const Patch& patch) const {
   const Axis& axis = tiling_.axes.front();
-  return (banded_ ? patch.band.begin * axis.stride : Index(0)) - axis.pad_low;
+  return (tiling_.scatters() ? Index(0) : patch.band.begin * axis.stride) - axis.pad_low;
 }
 
 void Patches::for_each_line(const Patch& patch, llvm::function_ref<void(Index, Index)> body) const {

@@ -36,8 +36,7 @@ struct Patch {
 
 class Patches {
  public:
-  /// The padded image is as long as a band needs if `banded`, or else whole.
-  Patches(CpuKernel& kernel, const ConvolutionTiling& tiling, bool banded);
+  Patches(CpuKernel& kernel, const ConvolutionTiling& tiling);
 
   Patch patch(Index group, Index image_set, Index band) const;
   Index positions_in(const Patch& patch) const;
@@ -69,7 +68,6 @@ class Patches {
 
   CpuKernel& kernel_;
   const ConvolutionTiling& tiling_;
-  bool banded_;
   /// Of the padded images of a patch: their number, then the spatial axes.
   llvm::SmallVector<int64_t> shape_;
   llvm::SmallVector<int64_t> pitches_;

@@ -9,10 +9,24 @@ namespace {
 constexpr int64_t kPatchPositions = 512;
 /// With fewer channels in a group, as in a depthwise convolution, most lanes would be idle.
 constexpr int64_t kMinVectorChannels = 8;
-/// The most lines that a buffer in scratch memory may have, each as wide as a tile.
-constexpr double kMaxScratchLines = 1 << 15;
-/// A line of that size holds about this many elements of a padded input.
-constexpr double kElementsPerLine = 32;
+/// A patch is at least one line of the output. Longer lines, as in audio, would make few tasks.
+constexpr int64_t kMaxPatchPositions = 4 * kPatchPositions;
+/// The most floats in a buffer of scratch memory, of which a thread has three.
+constexpr double kMaxScratchFloats = 1 << 21;
+/// No tile is wider.
+constexpr double kMaxTileWidth = 128;
+/// A weight gradient takes at least the channels of the widest vector at once.
+constexpr int64_t kMinPaddedChannels = 16;
+
+/// The floats in one channel of a patch's padded images. Dilation can make that overflow an
+/// integer.
+double padded_size(const ConvolutionTiling& tiling) {
+  const ConvolutionTiling::Axis& first = tiling.axes.front();
+  double size = static_cast<double>(tiling.images) *
+                static_cast<double>(tiling.scatters() ? first.padded() : first.span(tiling.band));
+  for (const auto& axis : llvm::drop_begin(tiling.axes)) size *= static_cast<double>(axis.padded());
+  return size;
+}
 
 }  // namespace
 
@@ -39,19 +53,20 @@ int64_t ConvolutionTiling::product(int64_t Axis::* size, size_t first) const {
   return result;
 }
 
+int64_t ConvolutionTiling::most_padded_channels() const {
+  return static_cast<int64_t>(kMaxScratchFloats / padded_size(*this));
+}
+
 bool suits_convolution_emitter(ir::ConvolutionOp op) {
   const ConvolutionTiling tiling(op);
-  const bool scatters = tiling.kind == ir::ConvolutionKind::input_grad;
-  const ConvolutionTiling::Axis& first = tiling.axes.front();
-  // Dilation can make this too large for an integer.
-  auto padded = static_cast<double>(tiling.images) *
-                static_cast<double>(scatters ? first.padded() : first.span(tiling.band));
-  for (const auto& axis : llvm::drop_begin(tiling.axes))
-    padded *= static_cast<double>(axis.padded());
-  const int64_t weights = tiling.taps() * (scatters ? tiling.filters : tiling.channels);
-  return tiling.vector_channels() >= kMinVectorChannels &&
-         std::max({scatters ? padded : padded / kElementsPerLine, static_cast<double>(weights),
-                   static_cast<double>(tiling.positions())}) <= kMaxScratchLines;
+  const double width = std::min(kMaxTileWidth, static_cast<double>(tiling.vector_channels()));
+  const int64_t steps = tiling.taps() * (tiling.scatters() ? tiling.filters : tiling.channels);
+  const bool images_fit = tiling.scatters() ? padded_size(tiling) * width <= kMaxScratchFloats
+                                            : tiling.most_padded_channels() >=
+                                                  std::min(tiling.channels, kMinPaddedChannels);
+  return tiling.vector_channels() >= kMinVectorChannels && images_fit &&
+         tiling.positions() <= kMaxPatchPositions &&
+         static_cast<double>(steps) * width <= kMaxScratchFloats;
 }
 
 }  // namespace abele::passes::cpu

@@ -31,10 +31,13 @@ struct ConvolutionTiling {
   int64_t image_sets() const { return llvm::divideCeilSigned(batch, images); }
   /// Those of the output in a whole patch.
   int64_t positions() const { return images * band * product(&Axis::outputs, 1); }
-  /// The channels that vectors run along: those of the input for its gradient, or else the filters.
-  int64_t vector_channels() const {
-    return kind == ir::ConvolutionKind::input_grad ? channels : filters;
-  }
+  /// Whether it adds into whole padded images, as the input's gradient does. The other kinds read
+  /// padded bands.
+  bool scatters() const { return kind == ir::ConvolutionKind::input_grad; }
+  /// The channels that vectors run along.
+  int64_t vector_channels() const { return scatters() ? channels : filters; }
+  /// How many channels of a padded band may be in scratch memory at once.
+  int64_t most_padded_channels() const;
 
   ir::ConvolutionKind kind;
   int64_t batch;

@@ -10,39 +10,39 @@ using codegen::Span;
 using codegen::Values;
 
 /// The rows of a block lie a page or more apart, where the hardware's prefetcher does not follow.
-void prefetch_ahead(ArithBuilder& b, const Pointer& matrix, Index step, const Span& columns) {
+void prefetch_ahead(ArithBuilder& b, const Matrix& matrix, Index step, const Span& columns) {
   constexpr int64_t kRowsAhead = 8;
-  const Pointer row = matrix + (step + kRowsAhead) * columns.extent;
+  const Pointer row = matrix.row(step + kRowsAhead);
   codegen::for_each(b, columns.begin, columns.end, row.elements_per_line(),
                     [&](Index column) { (row + column).prefetch(); });
 }
 
 }  // namespace
 
-void pack_columns(ArithBuilder& b, const Pointer& matrix, const Span& slice, const Span& columns,
+void pack_columns(ArithBuilder& b, const Matrix& matrix, const Span& slice, const Span& columns,
                   const Panels& panels) {
   codegen::for_each(b, slice.begin, slice.end, 1, [&](Index step) {
     prefetch_ahead(b, matrix, step, columns);
     codegen::for_each_vector(b, columns, panels.width, [&](Index column, int64_t width) {
-      const mlir::Value run = (matrix + step * columns.extent + column).load(width);
+      const mlir::Value run = (matrix.row(step) + column).load(width);
       (panels.at(column - columns.begin) + (step - slice.begin) * panels.width).store(run);
     });
   });
 }
 
-void pack_overlapping_columns(ArithBuilder& b, const Pointer& matrix, const Span& slice,
+void pack_overlapping_columns(ArithBuilder& b, const Matrix& matrix, const Span& slice,
                               const Span& columns, const Panels& panels) {
   codegen::for_each(b, slice.begin, slice.end, 1, [&](Index step) {
     prefetch_ahead(b, matrix, step, columns);
     codegen::for_each(b, columns.begin, columns.end, panels.width, [&](Index column) {
       const Index first = min(column, columns.extent - panels.width);
-      const mlir::Value run = (matrix + step * columns.extent + first).load(panels.width);
+      const mlir::Value run = (matrix.row(step) + first).load(panels.width);
       (panels.at(column - columns.begin) + (step - slice.begin) * panels.width).store(run);
     });
   });
 }
 
-void pack_rows(ArithBuilder& b, const Pointer& matrix, const Span& slice, const Span& rows,
+void pack_rows(ArithBuilder& b, const Matrix& matrix, const Span& slice, const Span& rows,
                const Panels& panels, int64_t lanes) {
   codegen::for_each(b, rows.begin, rows.end, lanes, [&](Index first_row) {
     const Index offset = first_row - rows.begin;
@@ -54,7 +54,7 @@ void pack_rows(ArithBuilder& b, const Pointer& matrix, const Span& slice, const 
     for (int64_t lane = 0; lane < lanes; ++lane) {
       const Index row =
           rows.extent % lanes == 0 ? first_row + lane : min(first_row + lane, rows.extent - 1);
-      sources.push_back(matrix + row * slice.extent);
+      sources.push_back(matrix.row(row));
     }
 
     codegen::for_each_vector(b, slice, lanes, [&](Index step, int64_t steps) {

@@ -21,16 +21,16 @@ struct Panels {
 };
 
 /// Packs from a [k, n] matrix. The last panel may be narrow.
-void pack_columns(codegen::ArithBuilder& b, const codegen::Pointer& matrix,
+void pack_columns(codegen::ArithBuilder& b, const codegen::Matrix& matrix,
                   const codegen::Span& slice, const codegen::Span& columns, const Panels& panels);
 
 /// Packs from a [k, m] matrix. The last panel is moved back so that it is full, as its tile is.
-void pack_overlapping_columns(codegen::ArithBuilder& b, const codegen::Pointer& matrix,
+void pack_overlapping_columns(codegen::ArithBuilder& b, const codegen::Matrix& matrix,
                               const codegen::Span& slice, const codegen::Span& columns,
                               const Panels& panels);
 
 /// Packs from an [n, k] matrix, transposing squares of `lanes` in registers.
-void pack_rows(codegen::ArithBuilder& b, const codegen::Pointer& matrix, const codegen::Span& slice,
+void pack_rows(codegen::ArithBuilder& b, const codegen::Matrix& matrix, const codegen::Span& slice,
                const codegen::Span& rows, const Panels& panels, int64_t lanes);
 
 }  // namespace abele::passes::cpu

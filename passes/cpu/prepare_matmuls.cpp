@@ -26,14 +26,23 @@ bool widens_exactly(ir::ConvertOp convert) {
 /// who can then widen them in registers.
 mlir::Value widen_anew(ir::Builder& b, mlir::Value value) {
   if (!ir::element_of(value).isF32()) return nullptr;
+  llvm::SmallVector<mlir::Operation*> rearrangements;
   mlir::Value source = value;
   while (mlir::Operation* op = source.getDefiningOp()) {
     auto convert = mlir::dyn_cast<ir::ConvertOp>(op);
-    if (convert ? !widens_exactly(convert) : !mlir::isa<ir::ReshapeOp>(op)) break;
+    if (convert ? !widens_exactly(convert) : !mlir::isa<ir::RearrangeOpInterface>(op)) break;
+    if (!convert) rearrangements.push_back(op);
     source = op->getOperand(0);
   }
-  if (!ir::is_narrow_float(ir::element_of(source))) return nullptr;
-  return b.convert(b.reshape(source, ir::shape_of(value)), b.getF32Type());
+  const mlir::Type narrow = ir::element_of(source);
+  if (!ir::is_narrow_float(narrow)) return nullptr;
+  for (mlir::Operation* op : llvm::reverse(rearrangements)) {
+    mlir::Operation* copy = b.clone(*op);
+    copy->setOperand(0, source);
+    source = copy->getResult(0);
+    source.setType(ir::type_of(source).clone(narrow));
+  }
+  return b.convert(source, b.getF32Type());
 }
 
 /// A matrix times a vector uses each element once. If the matrix's rows run along the inner axis,

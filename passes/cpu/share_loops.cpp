@@ -27,6 +27,8 @@ constexpr int64_t kMaxKernelThreads = 2;
 /// At most this part of the work may be repeated by each share, or go into cutting tensors up.
 constexpr int64_t kOverheadDivisor = 4;
 constexpr int64_t kMaxShares = 16;
+/// Cutting a tensor may take a copy of it, and joining another.
+constexpr int64_t kMaxCutBytes = 16 << 20;
 /// A share should fill the rows of a matmul's tile, but half of them still beat an idle core.
 constexpr int64_t kRowsPerShare = 8;
 /// Along a last axis, it should fill a few vectors.
@@ -60,25 +62,26 @@ int64_t count_shares(ir::LoopOp loop, const IndependentAxis& axis) {
   }
   for (const Value value : llvm::make_first_range(axis.positions)) {
     mlir::Operation* producer = value.getDefiningOp();
-    if (producer == nullptr || producer->getParentOp() != loop) {
-      overhead += static_cast<double>(2 * kTransferCost * vectors_in(value));
-    }
+    if (producer != nullptr && producer->getParentOp() == loop) continue;
+    if (ir::bytes_of(value) > kMaxCutBytes) return 1;
+    overhead += static_cast<double>(2 * kTransferCost * vectors_in(value));
   }
   if (overhead * kOverheadDivisor > shared || shared < 2 * cpu::kInstructionsPerThread) return 1;
 
   const int64_t wanted = 2 * along_vectors > shared ? kColumnsPerShare : kRowsPerShare;
-  for (const int64_t least : {wanted, wanted / 2}) {
-    for (int64_t shares = std::min(kMaxShares, axis.size / least); shares > 1; --shares) {
-      if (axis.size % shares == 0) return shares;
-    }
-  }
-  return 1;
+  if (axis.size < wanted) return 1;
+  // Cores come in even numbers.
+  return std::clamp<int64_t>(axis.size / wanted / 2 * 2, 2, kMaxShares);
 }
 
 class LoopCutter {
  public:
   LoopCutter(ir::LoopOp loop, const IndependentAxis& axis, int64_t shares)
-      : loop_(loop), axis_(axis), shares_(shares), b_(loop.getLoc(), loop) {}
+      : loop_(loop),
+        axis_(axis),
+        shares_(shares),
+        length_(llvm::divideCeilSigned(axis.size, shares)),
+        b_(loop.getLoc(), loop) {}
 
   void run(mlir::SymbolTable& symbols) {
     auto parent = loop_->getParentOfType<ir::GraphOp>();
@@ -135,7 +138,7 @@ class LoopCutter {
 
   ir::TensorType type_in_share(Value value) const {
     llvm::SmallVector<int64_t> shape(ir::shape_of(value));
-    if (axis_.positions.contains(value)) shape[axis_.positions.at(value)] /= shares_;
+    if (axis_.positions.contains(value)) shape[axis_.positions.at(value)] = length_;
     return ir::type_of(value).clone(shape);
   }
 
@@ -156,27 +159,34 @@ class LoopCutter {
     return order;
   }
 
-  /// The shares of `value`, along a new first axis.
+  /// The shares of `value`, along a new first axis. Its last index fills any room that is left.
   Value parted(Value value, int64_t position) {
+    if (shares_ * length_ != axis_.size) {
+      const ir::Term indices = b_.iota(shares_ * length_, 0, b_.getI64Type());
+      const Value last = b_.constant_like(indices, static_cast<double>(axis_.size - 1));
+      value = b_.take(value, b_.make<ir::MinOp>(indices, last), position);
+    }
     llvm::SmallVector<int64_t> shape(ir::shape_of(value));
-    shape[position] /= shares_;
+    shape[position] = length_;
     shape.insert(shape.begin() + position, shares_);
     return b_.transpose(b_.reshape(value, shape), to_front(position, std::ssize(shape)));
   }
 
   /// The whole of which `parts` are the shares. If it lacks the axis, they are all equal.
   Value joined(Value parts, Value like) {
-    const Value ordered =
-        axis_.positions.contains(like)
-            ? b_.transpose(parts,
-                           ir::inverse(to_front(axis_.positions.at(like), ir::rank_of(parts))))
-            : b_.slice_axis(parts, 0, 0, 1);
-    return b_.reshape(ordered, ir::shape_of(like));
+    llvm::SmallVector<int64_t> shape(ir::shape_of(like));
+    if (!axis_.positions.contains(like)) return b_.reshape(b_.slice_axis(parts, 0, 0, 1), shape);
+    const int64_t position = axis_.positions.at(like);
+    shape[position] = shares_ * length_;
+    const Value ordered = b_.transpose(parts, ir::inverse(to_front(position, ir::rank_of(parts))));
+    return b_.slice_axis(b_.reshape(ordered, shape), position, 0, axis_.size);
   }
 
   ir::LoopOp loop_;
   const IndependentAxis& axis_;
   int64_t shares_;
+  /// Of the axis, in a share.
+  int64_t length_;
   ir::Builder b_;
   ir::GraphOp graph_;
   /// The copy of the loop in that graph.

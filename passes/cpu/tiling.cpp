@@ -31,6 +31,12 @@ constexpr int64_t kStreamedBlockSums = 16 << 10;
 
 int64_t pieces(int64_t extent, int64_t size) { return llvm::divideCeilSigned(extent, size); }
 
+/// An operand may be a part of what is stored, or repeat it.
+int64_t bytes_read(mlir::Value operand) {
+  const mlir::Value root = root_of(operand);
+  return std::min(ir::count_of(operand), ir::count_of(root)) * ir::bytes_of(ir::element_of(root));
+}
+
 }  // namespace
 
 int64_t multiply_adds(const ir::DotSizes& sizes, int64_t lanes) {
@@ -40,7 +46,7 @@ int64_t multiply_adds(const ir::DotSizes& sizes, int64_t lanes) {
 int64_t work_of(ir::DotOp dot, int64_t lanes) {
   // What comes from beyond the first-level cache takes this long for each line.
   constexpr int64_t kBytesPerSlot = 16;
-  const int64_t bytes = ir::bytes_of(root_of(dot.getLhs())) + ir::bytes_of(root_of(dot.getRhs()));
+  const int64_t bytes = bytes_read(dot.getLhs()) + bytes_read(dot.getRhs());
   return multiply_adds(dot.getSizes(), lanes) + bytes / kBytesPerSlot;
 }
 
@@ -72,14 +78,14 @@ Tiling choose_tiling(ir::DotOp dot, const Target& target) {
 
   // With few rows, the time goes into fetching the rhs. So blocks are wide and slices are thin.
   if (!tiling.pack_rhs && n > max_columns && k > kStreamedSlice &&
-      ir::bytes_of(root_of(dot.getRhs())) / batch >= kMinStreamedBytes) {
+      bytes_read(dot.getRhs()) / batch >= kMinStreamedBytes) {
     tiling.slice = kStreamedSlice;
     max_columns = std::max(max_columns, kStreamedBlockSums / m);
   }
   tiling.columns.blocks = std::min(pieces(n, max_columns), tiling.columns.tiles());
 
   tiling.prefetch_rhs = !tiling.pack_rhs && (tiling.slice < k || batch > 1) &&
-                        ir::bytes_of(root_of(dot.getRhs())) >= kMinPrefetchedRhsBytes;
+                        bytes_read(dot.getRhs()) >= kMinPrefetchedRhsBytes;
 
   // Cores come in even numbers, and an odd number of tasks would leave one waiting.
   if (threads_worth(work_of(dot, lanes)) > 1 &&

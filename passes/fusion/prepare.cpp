@@ -56,6 +56,7 @@ class Materialiser {
       mlir::Operation* op = pending_.pop_back_val();
       const bool computes = is_computation(op);
       for (mlir::OpOperand& use : op->getOpOperands()) {
+        if (computes && mlir::isa<ir::DotOp>(op) && matrices_of(use.get())) continue;
         computes && !is_read_as_buffer(use) ? make_traceable(use) : make_buffer(use);
       }
       // Most kinds of kernel have fixed loops, and an operand's layout may cut across them.

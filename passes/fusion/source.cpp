@@ -45,6 +45,28 @@ std::optional<Source> trace(mlir::Value value, ir::Access access, mlir::Operatio
   return Source{value, std::move(access)};
 }
 
+std::optional<Matrices> matrices_of(mlir::Value operand) {
+  if (widens_on_read(operand.getDefiningOp())) operand = operand.getDefiningOp()->getOperand(0);
+  const std::optional<Source> source = trace(operand, ir::Access::identity(ir::count_of(operand)));
+  if (!source || mlir::isa_and_present<ir::ConstantOp, ir::IotaOp>(source->root.getDefiningOp())) {
+    return std::nullopt;
+  }
+  const llvm::ArrayRef<int64_t> shape = ir::shape_of(operand);
+  const int64_t rows = shape[shape.size() - 2];
+  const auto loops =
+      source->access.by_loop({llvm::product_of(shape.drop_back(2)), rows, shape.back()});
+  if (!loops) return std::nullopt;
+
+  const auto stride_along = [&](size_t loop, int64_t extent) -> std::optional<int64_t> {
+    const auto& digits = (*loops)[loop];
+    if (digits.empty()) return 0;
+    return digits.front().size == extent ? std::optional(digits.front().stride) : std::nullopt;
+  };
+  const std::optional<int64_t> row_stride = stride_along(1, rows);
+  if (!row_stride || (shape.back() > 1 && stride_along(2, shape.back()) != 1)) return std::nullopt;
+  return Matrices{source->root, ir::Access(loops->front(), source->access.offset()), *row_stride};
+}
+
 std::optional<ir::Access> table_access(ir::GatherOp gather, const ir::Access& access) {
   llvm::SmallVector<int64_t> strides = ir::row_major_strides(ir::shape_of(gather.getTable()));
   strides[gather.getAxis()] = 0;

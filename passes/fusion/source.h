@@ -50,6 +50,17 @@ struct Source {
 std::optional<Source> trace(mlir::Value value, ir::Access access,
                             mlir::Operation** obstacle = nullptr);
 
+/// A dot's operand whose rows lie somewhere in `root`, each with its elements side by side.
+struct Matrices {
+  mlir::Value root;
+  /// Where each matrix of the batch starts.
+  ir::Access starts;
+  int64_t row_stride;
+};
+
+/// Fails if a kernel cannot read `operand` where it lies.
+std::optional<Matrices> matrices_of(mlir::Value operand);
+
 /// For points that reach the result of `gather` by `access`: their offsets in its table, if every
 /// index were 0.
 std::optional<ir::Access> table_access(ir::GatherOp gather, const ir::Access& access);

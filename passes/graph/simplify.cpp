@@ -43,6 +43,29 @@ bool drop_lonely_collective(ir::CollectiveOp op) {
   return true;
 }
 
+/// Attention repeats a mask or a bias by itself, without storing it.
+bool drop_broadcast(mlir::MutableOperandRange table) {
+  if (table.empty()) return false;
+  auto broadcast = table[0].get().getDefiningOp<ir::BroadcastOp>();
+  if (!broadcast) return false;
+  llvm::SmallVector<int64_t> shape(ir::rank_of(broadcast), 1);
+  for (const int64_t axis : broadcast.getAxes()) shape[axis] = ir::shape_of(broadcast)[axis];
+  if (llvm::equal(shape, ir::shape_of(broadcast))) return false;
+  table[0].set(
+      ir::Builder(broadcast.getLoc(), table.getOwner()).reshape(broadcast.getInput(), shape));
+  return true;
+}
+
+/// The type of the scores' gradient follows that of the bias.
+bool drop_broadcasts(ir::AttentionGradOp op) {
+  if (drop_broadcast(op.getMaskMutable())) return true;
+  if (!op.getOfScores().use_empty() || !drop_broadcast(op.getBiasMutable())) return false;
+  llvm::SmallVector<int64_t> shape(ir::shape_of(op.getOfScores()));
+  shape[2] = ir::shape_of(op.getBias())[2];
+  op.getOfScores().setType(op.getOfScores().getType().clone(shape));
+  return true;
+}
+
 /// Applies a rule to `op`, if one fits. New ops go just before it.
 bool rewrite(mlir::Operation* op) {
   if (auto loop = mlir::dyn_cast<ir::LoopOp>(op)) return simplify_loop(loop);
@@ -50,6 +73,10 @@ bool rewrite(mlir::Operation* op) {
   if (auto require = mlir::dyn_cast<ir::RequireOp>(op)) return drop_idle_require(require);
   if (auto write = mlir::dyn_cast<ir::WriteOp>(op)) return drop_idle_write(write);
   if (auto together = mlir::dyn_cast<ir::CollectiveOp>(op)) return drop_lonely_collective(together);
+  if (auto backward = mlir::dyn_cast<ir::AttentionGradOp>(op)) return drop_broadcasts(backward);
+  if (auto attention = mlir::dyn_cast<ir::AttentionOp>(op)) {
+    return drop_broadcast(attention.getMaskMutable()) || drop_broadcast(attention.getBiasMutable());
+  }
   if (op->getNumResults() != 1) return false;
 
   ir::Builder builder(op->getLoc(), op);

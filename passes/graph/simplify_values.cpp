@@ -238,9 +238,11 @@ Value simplify(ir::Builder& b, ir::ReduceOp op) {
 Value simplify(ir::Builder& b, ir::DotOp op) {
   if (op.getSizes().k == 0) return zeros(b, op);
 
-  const auto untransposed = [](Value operand) -> Value {
-    auto transpose = operand.getDefiningOp<ir::TransposeOp>();
-    return transpose && swaps_last_two_axes(transpose) ? transpose.getInput() : nullptr;
+  const auto untransposed = [&](Value operand) -> Value {
+    auto convert = operand.getDefiningOp<ir::ConvertOp>();
+    auto transpose = (convert ? convert.getInput() : operand).getDefiningOp<ir::TransposeOp>();
+    if (!transpose || !swaps_last_two_axes(transpose)) return nullptr;
+    return b.convert(transpose.getInput(), ir::element_of(operand));
   };
   if (const Value lhs = untransposed(op.getLhs())) {
     return b.dot(lhs, op.getRhs(), !op.getTransposeLhs(), op.getTransposeRhs());

@@ -10,6 +10,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+import abele
+
 BENCH = Path(__file__).resolve().parents[2] / "bench"
 
 
@@ -227,3 +229,24 @@ def test_losses_that_differ_are_an_error(load, stray):
     compare.require_agreement("mlp", rounds(1.00005))
     with pytest.raises(compare.BenchmarkError, match="the losses of mlp differ: abele"):
         compare.require_agreement("mlp", rounds(stray))
+
+
+# The arena is that of one thread. PyTorch's tensors peak at 183 MB on gpt.
+@pytest.mark.parametrize(
+    ("name", "kernels", "megabytes"),
+    [
+        ("mlp-small", 9, 0.12),
+        ("mlp-wide", 21, 29),
+        ("gpt", 158, 178),
+        ("convnet", 60, 51),
+        ("norm-chain", 5, 35),
+        ("recurrent", 3, 0.18),
+    ],
+)
+def test_the_workloads_stay_within_their_kernels_and_memory(load, name, kernels, megabytes):
+    workload = load("workloads").WORKLOADS[name]()
+    session = abele.Session(load("engines.with_abele").create_program(workload).ir, threads=1)
+    assert session.stats()["kernels"] <= kernels
+    assert session.stats()["arena_bytes"] <= megabytes * 1e6
+    assert ": library" not in session.explain()
+    assert ("shares at once" in session.explain()) == (name == "recurrent")

@@ -4,8 +4,7 @@
 !k = tensor<1x5x2x8xf32>
 abele.graph @heads(%q: !q, %k: !k) {
   // expected-error @+1 {{the shapes of q, k and v disagree}}
-  %0:3 = abele.attention %q, %k, %k
-      {operandSegmentSizes = array<i32: 1, 1, 1, 0, 0>, scale = 1.0} : !q, !k, !k
+  %0:3 = abele.attention %q, %k, %k scale 1.0 : !q, !k, !k
   abele.return
 }
 
@@ -15,8 +14,7 @@ abele.graph @heads(%q: !q, %k: !k) {
 !mask = tensor<1x1x2x4xi1>
 abele.graph @mask(%q: !q, %mask: !mask) {
   // expected-error @+1 {{a bias or a mask must broadcast to the scores}}
-  %0:3 = abele.attention %q, %q, %q, %mask
-      {operandSegmentSizes = array<i32: 1, 1, 1, 0, 1>, scale = 1.0} : !q, !q, !q, !mask
+  %0:3 = abele.attention %q, %q, %q mask %mask scale 1.0 : !q, !q, !q, !mask
   abele.return
 }
 
@@ -25,8 +23,7 @@ abele.graph @mask(%q: !q, %mask: !mask) {
 !q = tensor<1x4x2x8xf32>
 abele.graph @statistics(%q: !q) {
   // expected-error @+1 {{its operands are not like the results of attention}}
-  %0:4 = abele.attention_grad %q, %q, %q, %q, %q, %q, %q
-      {operandSegmentSizes = array<i32: 1, 1, 1, 1, 1, 1, 1, 0, 0>, scale = 1.0}
+  %0:4 = abele.attention_grad %q, %q, %q, %q, %q, %q, %q scale 1.0
       : !q, !q, !q, !q, !q, !q, !q
   abele.return
 }

@@ -141,6 +141,33 @@ def test_huge_scores_and_values_do_not_overflow():
     np.testing.assert_allclose(of_v, np.where(k == 3, 2 / 3, 0), rtol=1e-6)
 
 
+def test_tiny_values_keep_their_bits():
+    q, k = np.ones((1, 1, 1, 1), np.float32), np.zeros((1, 4096, 1, 1), np.float32)
+    k[0, 1000] = 200
+    v = np.broadcast_to(np.float32([1e-38, 1e-42]), (1, 4096, 1, 2))
+    np.testing.assert_array_equal(Compiled(ops.attention, q, k, v).run()[0], v[:, :1])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_broadcast_masks_and_biases_are_not_stored_even_in_a_loop(dtype):
+    length = 2048
+    x, bias = normal(1, length, 2, 4).astype(dtype), normal(length).astype(dtype)
+    visible = np.arange(length) % 3 > 0
+
+    def build(x, visible, bias):
+        def layer(x, visible, bias):
+            mask, bias = (ops.broadcast_to(t, (1, 2, length, length)) for t in (visible, bias))
+            return ops.attention(x, x, x, mask=mask, bias=bias)
+
+        return ops.repeat(x.ir.create_graph(layer, x, visible, bias), 2, x, visible, bias)
+
+    compiled = Compiled(build, x, visible, bias, threads=1)
+    assert compiled.stats["arena_bytes"] < length * length / 4
+    for _ in range(2):
+        x = by_formula(x, x, x, x, bias.reshape(1, 1, 1, -1), visible)[0]
+    assert_close(compiled.run(), [x], 2e-5 if dtype == np.float32 else 4e-3)
+
+
 @pytest.mark.parametrize("tables", [False, True])
 def test_memory_is_linear_in_the_length(tables):
     def arena(length):

@@ -1,5 +1,7 @@
 """Matmuls of whole numbers, which are exact however they are tiled."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -162,6 +164,33 @@ def test_large_weights_are_never_copied_even_in_a_loop(dtype, rows, form):
     compiled = Compiled(twice, x, w.astype(dtype.as_numpy()), threads=2)
     np.testing.assert_array_equal(compiled.run()[0], np.sign(form(np.sign(form(x, w)), w)))
     assert compiled.stats["arena_bytes"] < w.nbytes / 4
+
+
+def widened(w):
+    return ops.cast(w, abele.float32) if isinstance(w, abele.Tensor) else w.astype(np.float32)
+
+
+VIEWS = {
+    "columns": lambda x, w: x[:, :600] @ widened(w[0, :, 7:590]),
+    "after the cast": lambda x, w: x[:, :600] @ widened(w)[1, :, :500],
+    "every other row": lambda x, w: x[:, 5:305] @ widened(w[1, ::-2]),
+    "transposed first": lambda x, w: x @ widened(w[1].T),
+    "repeated over a batch": lambda x, w: widened(w[0]) @ x.reshape((-1, 700, 1))[:3],
+    "a batch in the middle": lambda x, w: (
+        x[:, :2] @ widened(w).reshape((2, 4, -1)).transpose((1, 0, 2))[:, :, :999]
+    ),
+}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("rows", [3, 50])
+@pytest.mark.parametrize("view", VIEWS)
+def test_parts_of_weights_are_read_where_they_lie(view, rows, dtype):
+    x, w = whole_numbers(rows, 700), whole_numbers(2, 600, 700, dtype=dtype)
+    compiled = Compiled(VIEWS[view], x, w, threads=1)
+    np.testing.assert_array_equal(compiled.run()[0], VIEWS[view](x, w))
+    readers = re.findall(r": (\w+), .*\n.*\[2,600,700\]", compiled.session.explain())
+    assert readers in (["contraction"], ["row"])
 
 
 @pytest.mark.parametrize("rows", [1, 40])

@@ -95,7 +95,7 @@ def test_a_convolution_needs_no_second_copy_of_its_tensors():
 
 
 @pytest.mark.parametrize(
-    ("x", "w", "groups"), [((1, 16, 8, 8), (16, 1, 3, 3), 16), ((1, 8, 40000), (8, 8, 3), 1)]
+    ("x", "w", "groups"), [((1, 16, 8, 8), (16, 1, 3, 3), 16), ((1, 8, 4000), (8, 8, 3), 1)]
 )
 def test_few_channels_and_long_lines_go_to_the_library(x, w, groups):
     ones = [1] * (len(x) - 2)
@@ -104,6 +104,16 @@ def test_few_channels_and_long_lines_go_to_the_library(x, w, groups):
     compiled = Compiled(lambda x, w: ops.conv(x, w, *geometry), x, w)
     assert_same(compiled.run()[0], by_hand(x, w, *geometry)[0])
     assert "library" in compiled.session.explain()
+
+
+def test_scratch_memory_is_bounded_however_much_a_patch_spans():
+    x, w = whole_numbers(1, 300, 160, 160), whole_numbers(8, 300, 1, 1)
+    geometry = [8, 8], [0, 0, 0, 0], [1, 1], 1
+    y, dy, dx, dw = by_hand(x, w, *geometry)
+    one, many = (Compiled(with_gradients(*geometry), x, w, dy, threads=n) for n in (1, 5))
+    for actual, expected in zip(one.run(), (y, dx, dw), strict=True):
+        assert_same(actual, expected)
+    assert (many.stats["arena_bytes"] - one.stats["arena_bytes"]) / 4 < 10e6
 
 
 def test_an_infinite_weight_reaches_just_the_inputs_that_it_multiplies():

@@ -36,8 +36,8 @@ def cell(h, w):
     return ops.tanh(h @ w + 0.5)
 
 
-@pytest.mark.parametrize(("rows", "shares"), [(8, [2]), (16, [2]), (24, [3]), (35, [7]), (7, [])])
-def test_rows_are_shared_evenly(rows, shares):
+@pytest.mark.parametrize(("rows", "shares"), [(8, [2]), (13, [2]), (32, [4]), (35, [4]), (7, [])])
+def test_any_number_of_rows_is_shared(rows, shares):
     check(repeated(cell), normal(rows, 64), WEIGHTS, shares=shares)
 
 
@@ -58,7 +58,7 @@ def test_a_scan_is_shared_along_the_second_axis_of_its_stacks():
 
         return ops.scan(trip, h, xs)
 
-    check(build, normal(16, 64), normal(50, 16, 64), WEIGHTS, shares=[2])
+    check(build, normal(17, 64), normal(50, 17, 64), WEIGHTS, shares=[2])
 
 
 def test_values_without_the_axis_and_one_with_it_elsewhere():
