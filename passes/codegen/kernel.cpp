@@ -22,6 +22,16 @@ Pointer Kernel::memory_of(mlir::Value value) const {
   return plan.contains(value) ? output(*yield_of(value)) : input(root_of(value));
 }
 
+Matrix Kernel::matrix_of(mlir::Value operand, Index batch) const {
+  // The fuser has copied any operand for which this would fail.
+  const auto [root, starts, row_stride] = *matrices_of(operand);
+  Index offset = starts.offset();
+  for (const auto [period, size, stride] : starts.digits()) {
+    offset = offset + batch / period % size * stride;
+  }
+  return {input(root).read_as(ir::element_of(operand)) + offset, row_stride};
+}
+
 llvm::SmallVector<mlir::OpOperand*> Kernel::outputs(Level level) const {
   llvm::SmallVector<mlir::OpOperand*> found;
   for (mlir::OpOperand& yielded : body().getTerminator()->getOpOperands()) {

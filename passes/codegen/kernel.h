@@ -35,6 +35,8 @@ class Kernel {
   static bool stores(mlir::Value result) { return yield_of(result) != nullptr; }
   /// Of such a result, or of an operand that is read as a buffer.
   Pointer memory_of(mlir::Value value) const;
+  /// One matrix of an operand of the dot, as it is stored. Loads widen it.
+  Matrix matrix_of(mlir::Value operand, Index batch) const;
 
   mlir::Block& body() const { return fusion->getRegion(0).front(); }
   /// The outputs that are computed at `level`.

@@ -9,6 +9,7 @@ target_sources(abele_passes PRIVATE
   convolution_patches.cpp
   convolution_tiling.cpp
   emit_kernels.cpp
+  few_rows_emitter.cpp
   indexed_emitter.cpp
   kernel.cpp
   lines.cpp

@@ -69,8 +69,8 @@ class ContractionEmitter {
                         : min(min(row_blocks - row_block, joined), kernel_.end_task() - task);
         const Index batch = sizes_.batch == 1 ? Index(0) : task / (row_blocks * column_blocks);
         const Index column_block = task / row_blocks % column_blocks;
-        emit_block({.lhs = matrix(dot_.getLhs(), batch),
-                    .rhs = matrix(dot_.getRhs(), batch),
+        emit_block({.lhs = kernel_.matrix_of(dot_.getLhs(), batch),
+                    .rhs = kernel_.matrix_of(dot_.getRhs(), batch),
                     .rows_before = batch * sizes_.m,
                     .rows = blocks_of(tiling_.rows, row_block, row_block + count),
                     .columns = blocks_of(tiling_.columns, column_block, column_block + 1),
@@ -94,16 +94,6 @@ class ContractionEmitter {
   };
 
   int64_t most_rows() const { return tiling_.joined_blocks * tiling_.rows.largest_block(); }
-
-  Matrix matrix(mlir::Value operand, Index batch) const {
-    // The fuser has copied any operand for which this would fail.
-    const auto [root, starts, row_stride] = *matrices_of(operand);
-    Index offset = starts.offset();
-    for (const auto [period, size, stride] : starts.digits()) {
-      offset = offset + batch / period % size * stride;
-    }
-    return {kernel_.input(root).read_as(element_) + offset, row_stride};
-  }
 
   std::optional<Panels> allocate_panels(bool wanted, int64_t extent, int64_t tile) {
     if (!wanted) return std::nullopt;
@@ -154,7 +144,8 @@ class ContractionEmitter {
       if (!has_epilogue_) return;
       codegen::if_equal(b_, slice.end, sizes_.k, [&] {
         codegen::for_each(b_, row, top + height, 1, [&](Index done) {
-          emit_epilogue(block, done, sums + (done - top) * sums_stride_);
+          emit_epilogue(kernel_, block.rows_before + done, block.columns,
+                        sums + (done - top) * sums_stride_);
         });
       });
     });
@@ -240,14 +231,6 @@ class ContractionEmitter {
       prefetch(kernel_.output(*output), output->get());
   }
 
-  void emit_epilogue(const Block& block, Index row, const Pointer& sums) {
-    codegen::for_each_vector(b_, block.columns, kernel_.lanes(), [&](Index column, int64_t lanes) {
-      codegen::Evaluator element(kernel_, {{block.rows_before + row, column}, lanes});
-      element.bind(dot_, (sums + (column - block.columns.begin)).load(lanes));
-      element.store_outputs();
-    });
-  }
-
   CpuKernel& kernel_;
   codegen::ArithBuilder& b_;
   ir::DotOp dot_;
@@ -267,6 +250,16 @@ class ContractionEmitter {
 
 }  // namespace
 
-void emit_contraction(CpuKernel& kernel) { ContractionEmitter(kernel).emit(); }
+void emit_epilogue(CpuKernel& kernel, Index row, const Span& columns, const Pointer& sums) {
+  codegen::for_each_vector(kernel.b, columns, kernel.lanes(), [&](Index column, int64_t lanes) {
+    codegen::Evaluator element(kernel, {{row, column}, lanes});
+    element.bind(kernel.plan.dot->getResult(0), (sums + (column - columns.begin)).load(lanes));
+    element.store_outputs();
+  });
+}
+
+void emit_contraction(CpuKernel& kernel) {
+  has_few_rows(kernel.plan.dot) ? emit_few_rows(kernel) : ContractionEmitter(kernel).emit();
+}
 
 }  // namespace abele::passes::cpu

@@ -7,6 +7,7 @@
 #include "passes/codegen/evaluator.h"
 #include "passes/codegen/index.h"
 #include "passes/codegen/kernel.h"
+#include "passes/codegen/loops.h"
 #include "passes/cpu/sizes.h"
 #include "passes/cpu/target.h"
 
@@ -72,11 +73,15 @@ int64_t threads_worth(int64_t instructions);
 void emit_map(CpuKernel& kernel);
 void emit_row(CpuKernel& kernel);
 void emit_contraction(CpuKernel& kernel);
+void emit_few_rows(CpuKernel& kernel);
 void emit_indexed(CpuKernel& kernel);
 void emit_sort(CpuKernel& kernel);
 void emit_attention(CpuKernel& kernel, ir::AttentionOp op);
 void emit_attention(CpuKernel& kernel, ir::AttentionGradOp op);
 void emit_convolution(CpuKernel& kernel, ir::ConvolutionOp op);
+
+/// Finishes `columns` of one row of a contraction, given their `sums`.
+void emit_epilogue(CpuKernel& kernel, Index row, const codegen::Span& columns, const Pointer& sums);
 
 /// Walks the points of a map, in tasks and in vectors.
 void walk_map(CpuKernel& kernel, llvm::function_ref<void(codegen::Evaluator&)> body);

@@ -27,16 +27,7 @@ void cover_line(const CpuKernel& kernel, int64_t length,
   if (whole != length) body(length - lanes, lanes);
 }
 
-/// The first `lanes` of `vector`. Where it has too few, they are the first of `filler`.
-mlir::Value resize(ArithBuilder& b, mlir::Value vector, int64_t lanes, mlir::Value filler) {
-  const int64_t given = codegen::lanes_of(vector);
-  if (given == lanes) return vector;
-  return b.make<mlir::vector::ShuffleOp>(
-      vector, filler,
-      llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) { return std::min(lane, given); }));
-}
-
-/// The same, where any values will do.
+/// The first `lanes` of `vector`. Where it has too few, any values will do.
 mlir::Value resize(ArithBuilder& b, mlir::Value vector, int64_t lanes) {
   const int64_t given = codegen::lanes_of(vector);
   if (given == lanes) return vector;
@@ -54,6 +45,21 @@ mlir::Value opaque(ArithBuilder& b, mlir::Value vector) {
                                              b.getStringAttr("llvm.arithmetic.fence"), vector);
 }
 
+/// Swaps the odd blocks of `top` with the even ones of `bottom`.
+void exchange(ArithBuilder& b, mlir::Value& top, mlir::Value& bottom, int64_t block) {
+  const int64_t lanes = codegen::lanes_of(top);
+  llvm::SmallVector<int64_t> upper;
+  llvm::SmallVector<int64_t> lower;
+  for (int64_t lane = 0; lane < lanes; ++lane) {
+    const bool is_odd = (lane & block) != 0;
+    upper.push_back(is_odd ? lanes + lane - block : lane);
+    lower.push_back(is_odd ? lanes + lane : lane + block);
+  }
+  const mlir::Value new_top = opaque(b, b.make<mlir::vector::ShuffleOp>(top, bottom, upper));
+  bottom = opaque(b, b.make<mlir::vector::ShuffleOp>(top, bottom, lower));
+  top = new_top;
+}
+
 }  // namespace
 
 void copy_line(const CpuKernel& kernel, const Pointer& from, int64_t length, const Pointer& to) {
@@ -67,18 +73,39 @@ void clear_line(const CpuKernel& kernel, const Pointer& line, int64_t length) {
   });
 }
 
+Lanes pad_with_zeros(Lanes vector, int64_t lanes) {
+  const int64_t given = codegen::lanes_of(vector.value());
+  if (given == lanes) return vector;
+  return vector.make<mlir::vector::ShuffleOp>(
+      vector.value(), vector.like(0).value(),
+      llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) { return std::min(lane, given); }));
+}
+
 Lanes sum_over_line(const CpuKernel& kernel, int64_t length,
                     llvm::function_ref<Lanes(Index, int64_t)> terms) {
   ArithBuilder& b = kernel.b;
   const int64_t lanes = kernel.lanes();
   const int64_t tail = length % lanes;
   const Lanes first = terms(length - (tail == 0 ? lanes : tail), tail == 0 ? lanes : tail);
-  const Values sum = codegen::accumulate(
-      b, 0, (length - 1) / lanes * lanes, lanes,
-      {resize(b, first.value(), lanes, first.like(0).value())}, [&](Index start, Values so_far) {
-        return Values{(terms(start, lanes) + Lanes(b, so_far.front())).value()};
-      });
+  const Values sum =
+      codegen::accumulate(b, 0, (length - 1) / lanes * lanes, lanes,
+                          {pad_with_zeros(first, lanes).value()}, [&](Index start, Values so_far) {
+                            return Values{(terms(start, lanes) + Lanes(b, so_far.front())).value()};
+                          });
   return {b, sum.front()};
+}
+
+// As a transposition, but each pair of rows is added as soon as it has been exchanged.
+mlir::Value sum_lanes_of_each(ArithBuilder& b, Values vectors) {
+  const int64_t lanes = codegen::lanes_of(vectors.front());
+  vectors.resize(lanes, vectors.back());
+  for (int64_t block = lanes / 2; block >= 1; block /= 2) {
+    for (int64_t row = 0; row < block; ++row) {
+      exchange(b, vectors[row], vectors[row + block], block);
+      vectors[row] = (Lanes(b, vectors[row]) + Lanes(b, vectors[row + block])).value();
+    }
+  }
+  return vectors.front();
 }
 
 // Each round swaps the off-diagonal blocks of squares half as large as in the last.
@@ -90,18 +117,8 @@ Values transpose(ArithBuilder& b, Values rows, int64_t lanes) {
   rows.resize(lanes, rows.back());
 
   for (int64_t block = lanes / 2; block >= 1; block /= 2) {
-    llvm::SmallVector<int64_t> upper;
-    llvm::SmallVector<int64_t> lower;
-    for (int64_t lane = 0; lane < lanes; ++lane) {
-      const bool right = (lane & block) != 0;
-      upper.push_back(right ? lanes + lane - block : lane);
-      lower.push_back(right ? lanes + lane : lane + block);
-    }
     for (int64_t row = 0; row < lanes; ++row) {
-      if ((row & block) != 0) continue;
-      const mlir::Value top = rows[row];
-      rows[row] = opaque(b, b.make<mlir::vector::ShuffleOp>(top, rows[row + block], upper));
-      rows[row + block] = opaque(b, b.make<mlir::vector::ShuffleOp>(top, rows[row + block], lower));
+      if ((row & block) == 0) exchange(b, rows[row], rows[row + block], block);
     }
   }
   rows.truncate(width);

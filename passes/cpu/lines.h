@@ -17,6 +17,11 @@ void clear_line(const CpuKernel& kernel, const Pointer& line, int64_t length);
 codegen::Lanes sum_over_line(const CpuKernel& kernel, int64_t length,
                              llvm::function_ref<codegen::Lanes(Index, int64_t)> terms);
 
+codegen::Lanes pad_with_zeros(codegen::Lanes vector, int64_t lanes);
+
+/// Lane i has the sum of the lanes of vector i. There are no more vectors than each has lanes.
+mlir::Value sum_lanes_of_each(codegen::ArithBuilder& b, codegen::Values vectors);
+
 /// The columns of up to `lanes` rows of up to `lanes` elements, which must be a power of two.
 codegen::Values transpose(codegen::ArithBuilder& b, codegen::Values rows, int64_t lanes);
 

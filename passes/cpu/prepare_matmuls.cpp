@@ -1,6 +1,7 @@
 // Gives each matmul the form in which it reads its operands best.
 
 #include "ir/builder.h"
+#include "passes/cpu/tiling.h"
 #include "passes/fusion/source.h"
 #include "passes/graph/dataflow.h"
 #include "passes/passes.h"
@@ -15,6 +16,12 @@ constexpr int64_t kMinSummedRow = 128;
 constexpr int64_t kMaxSwappedRows = 32;
 /// The result is transposed one element at a time, so each must have taken many steps.
 constexpr int64_t kMinSwappedDepth = 512;
+
+/// A result of this size makes two tasks at most.
+constexpr int64_t kMaxPartSums = 128 * 128;
+/// A part's sums are stored and read again, which this many steps outweigh.
+constexpr int64_t kMinPartDepth = 2048;
+constexpr int64_t kMaxParts = 16;
 
 bool widens_exactly(ir::ConvertOp convert) {
   const mlir::Type from = ir::element_of(convert.getInput());
@@ -72,8 +79,8 @@ void replace_with_row_sums(ir::Builder& b, ir::DotOp dot) {
 /// lies, and only the small operand and the result are transposed.
 bool suits_swapping(ir::DotOp dot) {
   const auto [batch, m, n, k] = dot.getSizes();
-  return dot.getTransposeRhs() && !dot.getTransposeLhs() && m > 1 && m <= kMaxSwappedRows &&
-         k >= kMinSwappedDepth && n >= 4 * m;
+  return dot.getTransposeRhs() && !dot.getTransposeLhs() && !cpu::has_few_rows(dot) && m > 1 &&
+         m <= kMaxSwappedRows && k >= kMinSwappedDepth && n >= 4 * m;
 }
 
 ir::DotOp swap_operands(ir::DotOp dot) {
@@ -86,7 +93,34 @@ ir::DotOp swap_operands(ir::DotOp dot) {
   return swapped.getDefiningOp<ir::DotOp>();
 }
 
+/// A small result with a long inner axis makes few tasks, which all read a whole operand. So that
+/// axis is cut into parts, which become a batch and are added afterwards. Returns their number.
+int64_t choose_parts(ir::DotOp dot) {
+  const auto [batch, m, n, k] = dot.getSizes();
+  if (batch > 1 || m == 1 || n == 1 || m * n > kMaxPartSums) return 1;
+  int64_t parts = std::min(kMaxParts, k / kMinPartDepth);
+  while (parts > 1 && k % parts != 0) --parts;
+  return parts;
+}
+
+ir::DotOp split_inner_axis(ir::DotOp dot, int64_t parts) {
+  ir::Builder b(dot.getLoc(), dot);
+  const auto [batch, m, n, k] = dot.getSizes();
+  const auto in_parts = [&](mlir::Value operand, int64_t side, bool inner_is_last) {
+    return inner_is_last ? b.transpose(b.reshape(operand, {side, parts, k / parts}), {1, 0, 2})
+                         : b.reshape(operand, {parts, k / parts, side});
+  };
+  const ir::Term lhs = in_parts(dot.getLhs(), m, !dot.getTransposeLhs());
+  const ir::Term products = b.dot(lhs, in_parts(dot.getRhs(), n, dot.getTransposeRhs()),
+                                  dot.getTransposeLhs(), dot.getTransposeRhs());
+  const ir::Term sum = b.reduce(ir::Reduction::sum, products, 0);
+  dot.replaceAllUsesWith(mlir::Value(b.reshape(sum, ir::shape_of(dot))));
+  dot.erase();
+  return products.getDefiningOp<ir::DotOp>();
+}
+
 void prepare(ir::DotOp dot) {
+  if (const int64_t parts = choose_parts(dot); parts > 1) dot = split_inner_axis(dot, parts);
   if (suits_swapping(dot)) dot = swap_operands(dot);
   ir::Builder b(dot.getLoc(), dot);
   const bool becomes_row_sums = suits_row_sums(dot);

@@ -29,6 +29,11 @@ constexpr int64_t kStreamedSlice = 16;
 /// The sums of a streamed block stay in the first-level cache, or else in the second.
 constexpr int64_t kStreamedBlockSums = 16 << 10;
 
+/// More rows repay a transposition.
+constexpr int64_t kMaxFewRows = 12;
+/// A shorter inner axis does not repay adding up the lanes.
+constexpr int64_t kMinFewRowsDepth = 128;
+
 int64_t pieces(int64_t extent, int64_t size) { return llvm::divideCeilSigned(extent, size); }
 
 /// An operand may be a part of what is stored, or repeat it.
@@ -48,6 +53,11 @@ int64_t work_of(ir::DotOp dot, int64_t lanes) {
   constexpr int64_t kBytesPerSlot = 16;
   const int64_t bytes = bytes_read(dot.getLhs()) + bytes_read(dot.getRhs());
   return multiply_adds(dot.getSizes(), lanes) + bytes / kBytesPerSlot;
+}
+
+bool has_few_rows(ir::DotOp dot) {
+  return dot.getTransposeRhs() && !dot.getTransposeLhs() && ir::is_float(ir::element_of(dot)) &&
+         dot.getSizes().m <= kMaxFewRows && dot.getSizes().k >= kMinFewRowsDepth;
 }
 
 Tiling choose_tiling(ir::DotOp dot, const Target& target) {

@@ -39,6 +39,9 @@ int64_t multiply_adds(const ir::DotSizes& sizes, int64_t lanes);
 /// Roughly the instructions that it takes, with those that wait for its operands.
 int64_t work_of(ir::DotOp dot, int64_t lanes);
 
+/// Whether so few rows meet a transposed rhs that vectors had best run along the inner axis.
+bool has_few_rows(ir::DotOp dot);
+
 Tiling choose_tiling(ir::DotOp dot, const Target& target);
 
 }  // namespace abele::passes::cpu

@@ -21,6 +21,7 @@ SIZES = [
     (48, 64, 1031),
     (277, 135, 520),
     (300, 530, 100),
+    (11, 101, 135),
 ]
 
 
@@ -71,12 +72,19 @@ def test_other_floats(dtype, target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("rows", [2, 9, 32])
-def test_few_rows_leave_large_transposed_weights_unpacked(rows, target):
+@pytest.mark.parametrize(("rows", "kernel"), [(2, "4x901"), (9, "18x901"), (32, "1802x32")])
+def test_few_rows_leave_large_transposed_weights_unpacked(rows, kernel, target):
     x, w = whole_numbers(2, rows, 601), whole_numbers(2, 901, 601)
     compiled = Compiled(lambda x, w: x @ swap(w) + 1, x, w, target=target, threads=1)
     np.testing.assert_array_equal(compiled.run()[0], x @ swapped(w) + 1)
-    assert f"contraction_1802x{rows}" in compiled.session.explain()
+    assert f"contraction_{kernel}" in compiled.session.explain()
+    assert compiled.stats["arena_bytes"] < 20_000 * rows
+
+
+def test_a_long_inner_axis_is_shared_among_tasks():
+    check_every_transposition(whole_numbers(20, 6150), whole_numbers(6150, 9))
+    compiled = Compiled(ops.matmul, whole_numbers(8, 16384), whole_numbers(16384, 8))
+    assert "contraction, 8 tasks" in compiled.session.explain()
 
 
 def test_a_large_product_goes_to_the_library():
