@@ -171,10 +171,12 @@ class ContractionEmitter {
   }
 
   Steps steps_of(const Span& slice, llvm::function_ref<void(Index, int64_t)> look_ahead) const {
-    const bool unroll = sizes_.k % kUnrolledSteps == 0 &&
-                        multiply_adds(sizes_, kernel_.lanes()) >= kMinUnrolledWork;
-    return {slice.end - slice.begin, unroll ? kUnrolledSteps : 1, unroll && packed_rhs_,
-            look_ahead};
+    const bool unroll = multiply_adds(sizes_, kernel_.lanes()) >= kMinUnrolledWork;
+    return {.count = slice.end - slice.begin,
+            .unrolled = unroll ? kUnrolledSteps : 1,
+            .has_remainder = unroll && sizes_.k % kUnrolledSteps != 0,
+            .prefetch_rhs = unroll && packed_rhs_,
+            .look_ahead = look_ahead};
   }
 
   /// After the last slice comes the next matrix. The rows of tiles take turns at a step's lines.

@@ -73,26 +73,34 @@ Cells emit_tile(const CpuKernel& kernel, Tile tile, const Steps& steps, LhsAt lh
     }
   }
 
-  const codegen::Values totals = codegen::accumulate(
-      b, 0, steps.count, steps.unrolled, zeros, [&](Index first, codegen::Values partial) {
-        const Pointer right = rhs.row(first);
-        for (int64_t step = 0; step < steps.unrolled; ++step) {
-          if (steps.prefetch_rhs) {
-            prefetch_step(right + (step + kPrefetchedSteps) * rhs.stride, tile.width);
-          }
-          if (steps.look_ahead) steps.look_ahead(first, step);
-          const llvm::SmallVector<Pointer> left = lhs(first, step);
-          llvm::SmallDenseMap<int64_t, mlir::Value> factors;
-          mlir::Value scale;
-          for (auto [cell, sum] : llvm::zip_equal(cells, partial)) {
-            mlir::Value& factor = factors[cell.column];
-            if (!factor) factor = (right + (step * rhs.stride + cell.column)).load(cell.lanes);
-            if (cell.column == 0) scale = left[cell.row].load(1);
-            sum = b.multiply_add(codegen::stretch(b, scale, cell.lanes), factor, sum);
-          }
-        }
-        return partial;
-      });
+  const auto add_step = [&](Index first, int64_t step, codegen::Values& partial) {
+    const Pointer right = rhs.row(first);
+    if (steps.prefetch_rhs)
+      prefetch_step(right + (step + kPrefetchedSteps) * rhs.stride, tile.width);
+    if (steps.look_ahead) steps.look_ahead(first, step);
+    const llvm::SmallVector<Pointer> left = lhs(first, step);
+    llvm::SmallDenseMap<int64_t, mlir::Value> factors;
+    mlir::Value scale;
+    for (auto [cell, sum] : llvm::zip_equal(cells, partial)) {
+      mlir::Value& factor = factors[cell.column];
+      if (!factor) factor = (right + (step * rhs.stride + cell.column)).load(cell.lanes);
+      if (cell.column == 0) scale = left[cell.row].load(1);
+      sum = b.multiply_add(codegen::stretch(b, scale, cell.lanes), factor, sum);
+    }
+  };
+  const auto add_steps = [&](Index begin, Index end, int64_t unrolled,
+                             const codegen::Values& sums) {
+    return codegen::accumulate(b, begin, end, unrolled, sums,
+                               [&](Index first, codegen::Values partial) {
+                                 for (int64_t step = 0; step < unrolled; ++step)
+                                   add_step(first, step, partial);
+                                 return partial;
+                               });
+  };
+  const Index whole =
+      steps.has_remainder ? steps.count / steps.unrolled * steps.unrolled : steps.count;
+  codegen::Values totals = add_steps(0, whole, steps.unrolled, zeros);
+  if (steps.has_remainder) totals = add_steps(whole, steps.count, 1, totals);
 
   for (auto [cell, total] : llvm::zip_equal(cells, totals)) cell.total = total;
   return cells;

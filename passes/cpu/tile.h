@@ -42,8 +42,9 @@ struct Feed {
 
 struct Steps {
   Index count;
-  /// It divides the count.
   int64_t unrolled = 1;
+  /// Whether that may not divide the count, which costs a second loop.
+  bool has_remainder = false;
   /// For a rhs that comes from the second-level cache.
   bool prefetch_rhs = false;
   /// If given, it runs at step `first + step`, to ask for what later tiles will read.

@@ -12,9 +12,9 @@ constexpr int64_t kMaxSlice = 512;
 constexpr int64_t kMaxPanelBytes = 64 << 10;
 /// Slices hold whole vectors, and whole trips of an unrolled loop, on any target.
 constexpr int64_t kSliceUnit = 16;
-/// A block is at most as wide as a full slice that fills half of the cache. A row of its tiles then
-/// stays in the first level for the epilogue.
-constexpr int64_t kCacheBytesPerColumn = 2048;
+/// A block is at most as wide as a slice that fills half of the cache. However thin that is, a row
+/// of its tiles should stay in the first level for the epilogue.
+constexpr int64_t kCacheBytesPerColumn = 1024;
 /// Short blocks balance well, and a thread joins them to save packing.
 constexpr int64_t kBlockRows = 64;
 /// More would push the partial sums, or the packed lhs, out of the cache.
