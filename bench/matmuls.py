@@ -120,7 +120,12 @@ def one_row(matmul: Matmul, reference: Reference | None, rounds: int, seconds: f
     """How fast the weights are read, in each type. The sums are in float32 either way."""
     types = abele.float32, abele.bfloat16
     sessions = [compile_matmul(matmul, weight_type)[0] for weight_type in types]
-    turns = [[_abele_seconds(session, seconds) for session in sessions] for _ in range(rounds)]
+    turns, ceilings = [], []
+    for _round in range(rounds):
+        turns.append([_abele_seconds(session, seconds) for session in sessions])
+        # Whatever else uses the memory changes its bandwidth from minute to minute.
+        if reference:
+            ceilings.append(reference.bytes_per_second_now())
     times = [median(column) for column in zip(*turns, strict=True)]
 
     rows = [(str(matmul), "MB", "ms", "GB/s", "of read ceiling", "speed vs float32")]
@@ -133,7 +138,7 @@ def one_row(matmul: Matmul, reference: Reference | None, rounds: int, seconds: f
                 f"{size / 1e6:.0f}",
                 f"{1e3 * time:.4g}",
                 f"{size / time / 1e9:.1f}",
-                f"{size / time / reference.bytes_per_second:.0%}" if reference else "-",
+                f"{size / time / median(ceilings):.0%}" if ceilings else "-",
                 f"{times[0] / time:.2f}x",
             )
         )

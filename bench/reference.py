@@ -58,6 +58,9 @@ class Reference:
             f"{self.bytes_per_second / 1e9:.1f} GB/s read from memory"
         )
 
+    def bytes_per_second_now(self) -> float:
+        return _ask(self.program, "read", CORES)[0]
+
     def onednn_seconds(self, matmul: Matmul, seconds: float) -> list[float]:
         """For sgemm, the matmul primitive, and that with weights packed beforehand."""
         return _ask(self.program, "onednn", seconds, *map(int, matmul))

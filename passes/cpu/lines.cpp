@@ -76,9 +76,10 @@ void clear_line(const CpuKernel& kernel, const Pointer& line, int64_t length) {
 Lanes pad_with_zeros(Lanes vector, int64_t lanes) {
   const int64_t given = codegen::lanes_of(vector.value());
   if (given == lanes) return vector;
-  return vector.make<mlir::vector::ShuffleOp>(
-      vector.value(), vector.like(0).value(),
-      llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) { return std::min(lane, given); }));
+  const auto mask =
+      llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) { return std::min(lane, given); });
+  return vector.make<mlir::vector::ShuffleOp>(vector.value(), vector.like(0).value(),
+                                              llvm::ArrayRef(mask));
 }
 
 Lanes sum_over_line(const CpuKernel& kernel, int64_t length,

@@ -44,7 +44,7 @@ bool drop_lonely_collective(ir::CollectiveOp op) {
 }
 
 /// Attention repeats a mask or a bias by itself, without storing it.
-bool drop_broadcast(mlir::MutableOperandRange table) {
+bool drop_broadcast(const mlir::MutableOperandRange& table) {
   if (table.empty()) return false;
   auto broadcast = table[0].get().getDefiningOp<ir::BroadcastOp>();
   if (!broadcast) return false;

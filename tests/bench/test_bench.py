@@ -157,7 +157,8 @@ def test_matmuls_are_set_against_onednn_and_the_ceilings(load, monkeypatch):
     matmuls = load("matmuls")
     monkeypatch.setattr(matmuls, "_abele_seconds", lambda *_: 1e-6)
     monkeypatch.setattr(matmuls.Reference, "onednn_seconds", lambda *_: [4e-6, 3e-6, 5e-6])
-    reference = matmuls.Reference(Path(), flops_per_second=80e9, bytes_per_second=100e9)
+    monkeypatch.setattr(matmuls.Reference, "bytes_per_second_now", lambda _: 100e9)
+    reference = matmuls.Reference(Path(), flops_per_second=80e9, bytes_per_second=120e9)
     matmul = matmuls.Matmul(1, 100, 200)
 
     row = matmuls.sweep([matmul], reference, 1, 0).splitlines()[1]
