@@ -16,6 +16,8 @@ add_subdirectory(autodiff)
 add_subdirectory(passes)
 add_subdirectory(frontend)
 
+include(cmake/install.cmake)
+
 if(ABELE_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()

@@ -1,7 +1,8 @@
 # A second libabele.so, in lib/standalone, with MLIR, LLVM and lld inside it. It is linked from the
-# objects of the first, and only for ./run gpu-bundle.
+# objects of the first, and only for the wheel and the GPU bundle.
 
-add_library(abele_standalone SHARED EXCLUDE_FROM_ALL $<TARGET_OBJECTS:abele>)
+add_library(abele_standalone SHARED EXCLUDE_FROM_ALL
+  $<TARGET_OBJECTS:abele> $<TARGET_OBJECTS:abele_opt>)
 set_target_properties(abele_standalone PROPERTIES
   OUTPUT_NAME abele
   LINKER_LANGUAGE CXX
@@ -18,5 +19,13 @@ file(GLOB llvm_archives
   ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a ${LLVM_LIBRARY_DIR}/libPolly*.a)
 target_link_libraries(abele_standalone PRIVATE
   "$<LINK_GROUP:RESCAN,${archives},${llvm_archives}>"
-  abele_runtime abele_format absl::statusor absl::strings ZLIB::ZLIB zstd Threads::Threads)
+  abele_format absl::statusor absl::strings ZLIB::ZLIB zstd Threads::Threads
+  PUBLIC abele_runtime)
 add_dependencies(abele_standalone abele)
+
+add_executable(abele_standalone_opt EXCLUDE_FROM_ALL
+  ${PROJECT_SOURCE_DIR}/passes/abele_opt_main.cpp)
+set_target_properties(abele_standalone_opt PROPERTIES
+  OUTPUT_NAME abele-opt
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/standalone)
+target_link_libraries(abele_standalone_opt PRIVATE abele_internal abele_standalone)

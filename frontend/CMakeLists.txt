@@ -56,7 +56,7 @@ add_library(abele SHARED
   variable.cpp)
 abele_use_mlir(abele)
 abele_export_own_symbols(abele)
-target_include_directories(abele PUBLIC include)
+target_include_directories(abele PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(abele PUBLIC abele_runtime PRIVATE abele_ir abele_autodiff abele_format abele_passes)
 
 if(TARGET abele_cuda)

@@ -1,5 +1,7 @@
 // abele-opt: runs passes on MLIR text, for tests and for studying the compiler.
 
+#include "passes/abele_opt.h"
+
 #include "ir/ops.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -76,11 +78,12 @@ void register_passes() {
 }
 
 }  // namespace
-}  // namespace abele::passes
 
-int main(int argc, char** argv) {
-  abele::passes::register_passes();
+int opt_main(int argc, char** argv) {
+  register_passes();
   mlir::DialectRegistry registry;
-  registry.insert<abele::ir::AbeleDialect>();
+  registry.insert<ir::AbeleDialect>();
   return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "Abele's pass driver\n", registry));
 }
+
+}  // namespace abele::passes

@@ -9,6 +9,11 @@ add_custom_command(
 add_library(abele_format STATIC ${format_stem}.cc ${format_stem}.h)
 target_link_libraries(abele_format PUBLIC abele_internal protobuf::libprotobuf-lite)
 
+# The public headers alone, for code that links nothing of Abele.
+add_library(abele_headers INTERFACE)
+target_include_directories(abele_headers INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+
 add_library(abele_runtime SHARED
   code_loader.cpp
   cpu/code_unit.cpp
@@ -56,7 +61,7 @@ add_library(abele_runtime SHARED
   strided.cpp
   transfers.cpp
   variable_store.cpp)
-target_include_directories(abele_runtime PUBLIC include)
+target_link_libraries(abele_runtime PUBLIC abele_headers)
 target_link_libraries(abele_runtime PRIVATE
   abele_internal abele_format absl::cleanup absl::function_ref absl::status absl::statusor
   absl::str_format absl::strings nlohmann_json::nlohmann_json Threads::Threads ${GOMP_LIBRARY}

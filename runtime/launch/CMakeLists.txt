@@ -10,12 +10,3 @@ set_source_files_properties(flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
 set(poprun ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/poprun)
 add_custom_command(TARGET abele-launch POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink abele-launch ${poprun})
-
-if(SKBUILD)
-  # A wheel cannot hold links.
-  install(TARGETS abele-launch DESTINATION ${SKBUILD_SCRIPTS_DIR})
-  install(PROGRAMS $<TARGET_FILE:abele-launch> DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME poprun)
-else()
-  install(TARGETS abele-launch)
-  install(FILES ${poprun} TYPE BIN)
-endif()
