@@ -24,6 +24,8 @@ add_library(abele_runtime SHARED
   cpu/memory.cpp
   cpu/team.cpp
   cuda/gpus.cpp
+  custom/caller.cpp
+  custom/registry.cpp
   decode.cpp
   dtype.cpp
   executable.cpp
