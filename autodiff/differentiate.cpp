@@ -77,6 +77,13 @@ absl::Status check_feasible(const ir::FunctionalGraph& forward, const Backward& 
                             "run again for it; load the value outside and pass it in",
                             mlir::isa<ir::HostLoadOp>(op) ? "a stream" : "a remote buffer")));
     }
+    if (auto custom = mlir::dyn_cast<ir::CustomCallOp>(op); custom && custom.getEffectful()) {
+      status.Update(refuse(
+          op, llvm::formatv(
+                  "the gradient needs a result of the custom_call '{0}', which has effects, in "
+                  "code that is run again for it; make the call outside and pass the result in",
+                  custom.getKernel())));
+    }
     auto loop = mlir::dyn_cast<ir::LoopOp>(op);
     if (!loop) return;
     for (const mlir::Value result : loop.getResults()) {

@@ -11,7 +11,8 @@ namespace abele::autodiff {
 
 /// Copies forward code into the backward pass, in a form that can be swept and run again:
 ///  - Calls are inlined, but for those with a given gradient, or one that recomputes.
-///  - Prints and stores are dropped. Loads stay, and are an error if they prove to be needed.
+///  - Prints and stores are dropped. Loads stay, as do custom calls with effects and results, and
+///    are an error if they prove to be needed.
 ///  - A value that a loop carries unchanged is used directly, as an invariant.
 class Recomputer {
  public:

@@ -101,6 +101,10 @@ class Sweep {
       pass_through_loop(loop);
     } else if (auto branch = mlir::dyn_cast<ir::IfOp>(op)) {
       pass_through_if(branch);
+    } else if (auto custom = mlir::dyn_cast<ir::CustomCallOp>(op)) {
+      context_.status.Update(refuse(op, "the gradient passes through the custom_call '" +
+                                            custom.getKernel().str() +
+                                            "'; wrap it in custom_gradient, or detach its inputs"));
     } else {
       pass_through_rule(op);
     }

@@ -20,6 +20,7 @@ add_library(abele SHARED
   ops/collectives.cpp
   ops/conditional.cpp
   ops/convolution.cpp
+  ops/custom_call.cpp
   ops/arithmetic.cpp
   ops/arrays.cpp
   ops/einsum.cpp

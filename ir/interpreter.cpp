@@ -103,7 +103,7 @@ class Run {
       return llvm::TypeSwitch<mlir::Operation*, Results>(op)
           .Case<VariableRefOp, ReadOp, ViewOp, SliceViewOp, ConcatViewOp, AssignOp, HostLoadOp,
                 HostStoreOp, RemoteLoadOp, RemoteStoreOp, CollectiveOp, CodeLoadOp, PrintOp,
-                RequireOp, CallOp, ConditionalOp, RepeatOp, WhileOp>(
+                RequireOp, CustomCallOp, CallOp, ConditionalOp, RepeatOp, WhileOp>(
               [&](auto specific) { return run(specific, operands); })
           .Default([&](mlir::Operation* primitive) { return run_primitive(primitive, operands); });
     } catch (const std::bad_alloc&) {
@@ -205,6 +205,18 @@ class Run {
                                              operands.front().elements().bytes());
     if (!status.ok()) return status;
     return Tensors();
+  }
+
+  Results run(CustomCallOp op, const Tensors& operands) {
+    // The inputs are copies, because a kernel may count on their alignment.
+    auto arrays = llvm::map_to_vector(operands, [](const Tensor& t) { return t.snapshot(); });
+    Tensors results;
+    for (mlir::Value result : op.getResults()) {
+      results.emplace_back(arrays.emplace_back(type_of(result)));
+    }
+    auto buffers = llvm::map_to_vector(arrays, [](const Array& a) { return a.bytes().data(); });
+    if (absl::Status status = environment_.custom_call(op, buffers); !status.ok()) return status;
+    return results;
   }
 
   static Results run(RequireOp /*op*/, const Tensors& /*operands*/) { return Tensors(); }
@@ -315,6 +327,16 @@ absl::Status Interpreter::run(std::string_view program, Environment& environment
     return Run(symbols_, writable_inputs_, environment)(graph);
   }
   return absl::InvalidArgumentError(llvm::formatv("there is no program '{0}'", program).str());
+}
+
+std::vector<CustomCallOp> Interpreter::custom_calls() const {
+  auto programs = llvm::filter_to_vector(module_.get().getOps<GraphOp>(),
+                                         [](GraphOp graph) { return graph.getProgramAttr(); });
+  std::vector<CustomCallOp> calls;
+  for (GraphOp graph : callees_first(programs, symbols_)) {
+    llvm::append_range(calls, graph.getOps<CustomCallOp>());
+  }
+  return calls;
 }
 
 }  // namespace abele::ir

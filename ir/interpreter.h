@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -36,6 +37,10 @@ class Environment {
   /// Carries out a `print`, with its attributes, of a tensor of `type`. An error ends the run.
   virtual absl::Status print(std::string_view title, std::string_view style,
                              mlir::RankedTensorType type, std::span<const std::byte> bytes) = 0;
+  /// Runs the kernel of `op` on its inputs and then its outputs. An error ends the run.
+  virtual absl::Status custom_call(CustomCallOp /*op*/, std::span<std::byte* const> /*buffers*/) {
+    return absl::UnimplementedError("this environment has no kernels");
+  }
 };
 
 /// Runs a module as built, op by op, in plain loops with wide accumulators. It shares no code with
@@ -48,6 +53,8 @@ class Interpreter {
   /// Runs the graph whose `program` attribute is `program`. A stray index gives an out-of-range
   /// error once the step has finished. Threads may call this at the same time.
   absl::Status run(std::string_view program, Environment& environment) const;
+  /// The ops that a run of any program may pass to `Environment::custom_call`.
+  std::vector<CustomCallOp> custom_calls() const;
 
  private:
   mlir::OwningOpRef<mlir::ModuleOp> module_;

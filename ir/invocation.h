@@ -31,6 +31,7 @@ llvm::SmallVector<Invocation, 2> invocations_of(mlir::Operation* op);
 
 /// Whether `op` itself does something that can be seen outside its graph, other than to a variable.
 inline bool is_effect(mlir::Operation* op) {
+  if (auto custom = mlir::dyn_cast<CustomCallOp>(op)) return custom.getEffectful();
   return mlir::isa<HostLoadOp, HostStoreOp, RemoteLoadOp, RemoteStoreOp, CollectiveOp, CodeLoadOp,
                    PrintOp, RequireOp>(op);
 }

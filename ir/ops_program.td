@@ -191,6 +191,22 @@ def RequireOp : Abele_Op<"require", [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = "$value attr-dict `:` type($value)";
 }
 
+def CustomCallOp : Abele_Op<"custom_call", [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "Runs a user's kernel, which only the runtime knows";
+  let description = [{
+    Each of the `settings` is an array of i64 or f64, or a string. Unless the op is `effectful`, its
+    results depend on those and on the inputs alone, though it may fail.
+  }];
+  let arguments = (ins StrAttr:$kernel, Variadic<Abele_Tensor>:$inputs, DictionaryAttr:$settings,
+                       UnitAttr:$effectful);
+  let results = (outs Variadic<Abele_Tensor>:$results);
+  let assemblyFormat = [{
+    (`effectful` $effectful^)? $kernel `(` $inputs `)` $settings attr-dict
+    `:` functional-type($inputs, $results)
+  }];
+  let hasVerifier = 1;
+}
+
 //===----------------------------------------------------------------------===//
 // Control flow
 //===----------------------------------------------------------------------===//

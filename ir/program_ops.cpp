@@ -201,6 +201,23 @@ void CallOp::getEffects(llvm::SmallVectorImpl<mlir::MemoryEffects::EffectInstanc
   effects.emplace_back(mlir::MemoryEffects::Write::get());
 }
 
+mlir::LogicalResult CustomCallOp::verify() {
+  for (const mlir::NamedAttribute setting : getSettings()) {
+    if (mlir::isa<mlir::DenseI64ArrayAttr, mlir::DenseF64ArrayAttr, mlir::StringAttr>(
+            setting.getValue()))
+      continue;
+    return emitOpError() << "setting " << setting.getName()
+                         << " must be an array of i64 or f64, or a string";
+  }
+  return mlir::success();
+}
+
+void CustomCallOp::getEffects(llvm::SmallVectorImpl<mlir::MemoryEffects::EffectInstance>& effects) {
+  if (!getEffectful()) return;
+  effects.emplace_back(mlir::MemoryEffects::Read::get());
+  effects.emplace_back(mlir::MemoryEffects::Write::get());
+}
+
 CallOp grow_call(CallOp call, GraphOp callee) {
   if (call.getNumResults() == callee.getNumResults()) return call;
   mlir::OpBuilder builder(call);

@@ -59,7 +59,8 @@ void write_type(mlir::Type type, format::TensorType& out) {
   for (const int64_t size : tensor.getShape()) out.add_shape(size);
 }
 
-void assign(google::protobuf::RepeatedField<int64_t>* field, llvm::ArrayRef<int64_t> numbers) {
+template <typename Number>
+void assign(google::protobuf::RepeatedField<Number>* field, llvm::ArrayRef<Number> numbers) {
   field->Add(numbers.begin(), numbers.end());
 }
 
@@ -137,6 +138,18 @@ void write_matrices(const cuda::StridedMatrices& matrices, format::Matrices& out
   out.set_batch_stride(matrices.batch_stride);
 }
 
+void write_attribute(mlir::NamedAttribute setting, format::CustomCall::Attribute& out) {
+  out.set_name(setting.getName().str());
+  llvm::TypeSwitch<mlir::Attribute>(setting.getValue())
+      .Case([&](mlir::DenseI64ArrayAttr list) {
+        assign<int64_t>(out.mutable_integers()->mutable_values(), list);
+      })
+      .Case([&](mlir::DenseF64ArrayAttr list) {
+        assign<double>(out.mutable_reals()->mutable_values(), list);
+      })
+      .Case([&](mlir::StringAttr text) { out.set_text(text.str()); });
+}
+
 /// Only the resident unit can be empty, and is then left out.
 uint32_t position_of_unit(const DeviceCode& code, int64_t unit) {
   return code.units.contains(kResidentUnit) ? unit : unit - 1;
@@ -208,7 +221,7 @@ class Serialiser {
           .Case<ir::FusionOp, ir::DotOp, ir::CopyOp, ir::HostLoadOp, ir::HostStoreOp, ir::CallOp,
                 ir::LoopOp, ir::IfOp, ir::ConvolutionOp, ir::PrintOp, ir::RemoteLoadOp,
                 ir::RemoteStoreOp, ir::CollectiveOp, ir::CodeLoadOp, ir::CodeReleaseOp,
-                ir::ParallelCallOp>([&](auto typed) {
+                ir::ParallelCallOp, ir::CustomCallOp>([&](auto typed) {
             format::Command& command = *out.Add();
             command.set_location(location_of(typed));
             write_command(typed, command);
@@ -283,6 +296,17 @@ class Serialiser {
                    sizes_in_name(ir::shape_of(op.getX())) + "_" +
                    sizes_in_name(ir::shape_of(op.getW())),
                command);
+  }
+
+  static void write_command(ir::CustomCallOp op, format::Command& command) {
+    format::CustomCall& out = *command.mutable_custom_call();
+    out.set_kernel(op.getKernel().str());
+    for (const mlir::Type input : op->getOperandTypes()) write_type(input, *out.add_inputs());
+    for (const mlir::Type output : op->getResultTypes()) write_type(output, *out.add_outputs());
+    write_buffers(op, *out.mutable_buffers());
+    for (const mlir::NamedAttribute setting : op.getSettings())
+      write_attribute(setting, *out.add_attributes());
+    write_work(op, "custom", op.getKernel(), command);
   }
 
   static void write_command(ir::PrintOp print, format::Command& command) {

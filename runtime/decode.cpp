@@ -21,6 +21,14 @@ DType decode_dtype(std::uint32_t number) {
   return *dtype;
 }
 
+CustomOp::Attribute decode_value(const format::CustomCall::Attribute& message) {
+  const auto list = [](const auto& field) { return std::vector(field.begin(), field.end()); };
+  if (message.has_integers()) return list(message.integers().values());
+  if (message.has_reals()) return list(message.reals().values());
+  require(message.has_text(), "the attribute '", message.name(), "' has no value");
+  return message.text();
+}
+
 }  // namespace
 
 std::uint32_t index_below(std::size_t count, std::uint32_t index, std::string_view what) {
@@ -138,6 +146,18 @@ std::int64_t reach_of(const StridedMatmulShape::Matrices& matrices, std::int64_t
   const auto [dtype, offset, row_stride, batch_stride] = matrices;
   return array_bytes(dtype, {offset}) + array_bytes(dtype, {batch - 1, batch_stride}) +
          array_bytes(dtype, {rows - 1, row_stride}) + array_bytes(dtype, {columns});
+}
+
+CustomOp decode_custom_op(const format::CustomCall& message, const std::string& location) {
+  require(!message.kernel().empty(), "a custom call names no kernel");
+  CustomOp op{message.kernel(), location};
+  std::ranges::transform(message.inputs(), std::back_inserter(op.inputs), decode_type);
+  std::ranges::transform(message.outputs(), std::back_inserter(op.outputs), decode_type);
+  for (const format::CustomCall::Attribute& attribute : message.attributes()) {
+    const bool is_new = op.attributes.emplace(attribute.name(), decode_value(attribute)).second;
+    require(is_new, "the attribute '", attribute.name(), "' is given twice");
+  }
+  return op;
 }
 
 std::shared_ptr<const Grouping> decode_grouping(const format::Grouping& message,

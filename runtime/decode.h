@@ -33,6 +33,7 @@ StridedMatmulShape decode_shape(const format::Matmul& message, const MatmulShape
 /// The bytes that its buffer needs. The sizes are those of the matrix after any transposing.
 std::int64_t reach_of(const StridedMatmulShape::Matrices& matrices, std::int64_t batch,
                       std::int64_t rows, std::int64_t columns, bool transposed);
+CustomOp decode_custom_op(const format::CustomCall& message, const std::string& location);
 std::shared_ptr<const Grouping> decode_grouping(const format::Grouping& message,
                                                 std::int64_t replicas);
 Collective decode_collective(const format::Collective& message,

@@ -34,6 +34,8 @@ class Device {
  public:
   virtual ~Device() = default;
 
+  /// "cpu" or "cuda".
+  virtual std::string_view kind() const = 0;
   /// Zeros, aligned for any buffer. Throws MemoryError.
   virtual Memory allocate(std::int64_t bytes) const = 0;
   /// The same in host memory, of the kind that the device reaches best.

@@ -59,6 +59,7 @@ class FunctionDecoder {
     switch (message.kind_case()) {
       case format::Command::kLaunch: return decode(message.launch());
       case format::Command::kMatmul: return decode(message.matmul());
+      case format::Command::kCustomCall: return decode(message.custom_call(), message.location());
       case format::Command::kCopy: return decode(message.copy());
       case format::Command::kRemoteCopy: return decode(message.remote_copy(), message.location());
       case format::Command::kCollective: return decode(message.collective());
@@ -159,6 +160,21 @@ class FunctionDecoder {
     ++executable_.kernel_commands;
     executable_.widest_command = std::max(executable_.widest_command, buffers.size());
     return {entry->second, std::move(buffers)};
+  }
+
+  CustomCall decode(const format::CustomCall& message, const std::string& location) {
+    const CustomOp& op = executable_.custom_ops.emplace_back(decode_custom_op(message, location));
+    require(message.buffers_size() == message.inputs_size() + message.outputs_size(), "a call of '",
+            op.kernel, "' has ", message.buffers_size(), " buffers");
+    std::vector<Buffer> buffers;
+    const auto add = [&](const TensorType& type) {
+      buffers.push_back(decode(message.buffers(buffers.size()), type.bytes()));
+    };
+    std::ranges::for_each(op.inputs, add);
+    std::ranges::for_each(op.outputs, add);
+    ++executable_.kernel_commands;
+    executable_.widest_command = std::max(executable_.widest_command, buffers.size());
+    return {executable_.custom_ops.size() - 1, std::move(buffers)};
   }
 
   Print decode(const format::Print& message) const {

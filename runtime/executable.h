@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "abele/export.h"
+#include "runtime/custom/op.h"
 #include "runtime/print.h"
 #include "runtime/replicas/collective.h"
 #include "runtime/signature.h"
@@ -128,6 +129,13 @@ struct LibraryCall {
   std::vector<Buffer> buffers;
 };
 
+struct CustomCall {
+  /// A position in `Executable::custom_ops`.
+  std::size_t op;
+  /// The inputs, then the outputs.
+  std::vector<Buffer> buffers;
+};
+
 struct Copy {
   Buffer source;
   Buffer destination;
@@ -220,8 +228,8 @@ struct Branch {
 };
 
 struct Command {
-  std::variant<Launch, LibraryCall, Copy, RemoteCopy, CollectiveCall, LoadCode, ReleaseCode,
-               Receive, Send, Print, Call, ParallelCall, Loop, Branch>
+  std::variant<Launch, LibraryCall, CustomCall, Copy, RemoteCopy, CollectiveCall, LoadCode,
+               ReleaseCode, Receive, Send, Print, Call, ParallelCall, Loop, Branch>
       kind;
   std::string location;
   /// A position in `Executable::works`.
@@ -253,6 +261,7 @@ struct Executable {
   std::vector<std::uint32_t> entry_points;
   /// Distinct, so that a library prepares each once.
   std::vector<LibraryShape> library_shapes;
+  std::vector<CustomOp> custom_ops;
   /// Apart from the commands, so that a step keeps them out of its cache.
   std::vector<Work> works;
   std::int64_t scratch_bytes = 0;
@@ -260,7 +269,7 @@ struct Executable {
   /// The most buffers that one command takes.
   std::size_t widest_command = 0;
   std::size_t most_slots_in_share = 0;
-  /// The number of launches and library calls.
+  /// The number of launches, library calls and custom calls.
   std::int64_t kernel_commands = 0;
 };
 

@@ -88,6 +88,11 @@ class Executor::Run {
     queue_.call_library(call, buffers_);
   }
 
+  void execute(const CustomCall& call, const Frame& frame) {
+    resolve_all(call.buffers, frame, buffers_);
+    queue_.lend_stream([&](void* stream) { executor_.custom_callers_[call.op](buffers_, stream); });
+  }
+
   void execute(const Copy& copy, const Frame& frame) {
     queue_.copy(resolve(copy.source, frame), resolve(copy.destination, frame), copy.bytes);
   }
@@ -228,6 +233,10 @@ Executor::Executor(CodeLoader& code, const VariableStore& variables)
     : code_(code), variables_(variables), buffers_(code.executable().widest_command) {
   const Executable& executable = code.executable();
   code.device().require_support(executable.target);
+  for (const CustomOp& op : executable.custom_ops) {
+    custom_callers_.emplace_back(op,
+                                 find_custom_kernel(op.kernel, code.device().kind(), op.location));
+  }
   for (const CodeImage& unit : executable.code_units) {
     units_.push_back(unit.on_demand ? nullptr : code.load(units_.size()));
   }

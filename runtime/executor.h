@@ -7,6 +7,7 @@
 
 #include "abele/export.h"
 #include "runtime/code_loader.h"
+#include "runtime/custom/caller.h"
 #include "runtime/device.h"
 #include "runtime/executable.h"
 #include "runtime/profiler.h"
@@ -19,7 +20,8 @@ namespace abele::runtime {
 /// Runs the programs of an executable for one replica, one at a time, in an arena of its own.
 class ABELE_API Executor {
  public:
-  /// Both must outlive it. Throws RuntimeError if the device cannot run the code.
+  /// Both must outlive it. Throws RuntimeError if the device cannot run the code, or if a custom
+  /// kernel is not registered.
   Executor(CodeLoader& code, const VariableStore& variables);
 
   /// Allocates only to print or to load code, for the first time through a collective, and on a GPU
@@ -38,6 +40,8 @@ class ABELE_API Executor {
 
   CodeLoader& code_;
   const VariableStore& variables_;
+  /// By position in `Executable::custom_ops`.
+  std::vector<CustomCaller> custom_callers_;
   std::unique_ptr<Queue> queue_;
   std::int64_t arena_bytes_ = 0;
   Memory arena_;

@@ -44,6 +44,8 @@ class ABELE_API Queue {
 
   virtual void launch(void* kernel, const Launch& launch, std::byte* const* buffers) = 0;
   virtual void call_library(const LibraryCall& call, std::byte* const* buffers) = 0;
+  /// Lets a user's kernel add its work, in turn, to a stream of the device's.
+  virtual void lend_stream(absl::FunctionRef<void(void* stream)> kernel) { kernel(nullptr); }
   virtual void run_collective(const CollectiveCall& call, std::span<std::byte* const> buffers,
                               std::string_view location, const Replica& replica);
 

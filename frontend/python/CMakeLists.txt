@@ -18,6 +18,7 @@ Python_add_library(abele_python MODULE WITH_SOABI
   collectives.cpp
   context.cpp
   control_flow.cpp
+  custom_call.cpp
   dlpack.cpp
   dtypes.cpp
   float8.cpp
@@ -53,6 +54,8 @@ file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/abele a
 foreach(entry ${modules} _core ops py.typed)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/abele/${entry} ${package}/${entry} SYMBOLIC)
 endforeach()
+# A wheel has the headers there, for `get_include`.
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/../../runtime/include ${package}/include SYMBOLIC)
 foreach(name popart popdist popxl)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${PROJECT_BINARY_DIR}/python/${name} SYMBOLIC)
 endforeach()

@@ -4,6 +4,7 @@
 #include "abele/ops/call.h"
 #include "abele/session.h"
 #include "frontend/python/binding.h"
+#include "frontend/python/custom_call.h"
 #include "frontend/python/dlpack.h"
 #include "frontend/python/function_transforms.h"
 #include "frontend/python/tensor_file.h"
@@ -104,6 +105,7 @@ PYBIND11_MODULE(_core, core) {
   bind_fp8_utils(fp8_utils);
   bind_calls(ops);
   bind_control_flow(ops);
+  bind_custom_call(core, ops);
   bind_collectives(ops, collectives);
   bind_var_updates(var_updates);
   bind_transforms(transforms);

@@ -90,7 +90,8 @@ bool may_go_wrong(mlir::Operation* op) {
   const auto visit = [](mlir::Operation* inner) {
     auto loop = mlir::dyn_cast<ir::LoopOp>(inner);
     const bool is_risky =
-        mlir::isa<ir::CheckIndexOp, ir::CallOp, ir::CompositeOpInterface>(inner) ||
+        mlir::isa<ir::CheckIndexOp, ir::CallOp, ir::CustomCallOp, ir::CompositeOpInterface>(
+            inner) ||
         (loop && loop.getGuarded());
     return is_risky ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
   };

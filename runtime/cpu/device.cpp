@@ -89,6 +89,8 @@ class CpuDevice final : public Device {
  public:
   explicit CpuDevice(int threads) : threads_(threads) {}
 
+  std::string_view kind() const override { return "cpu"; }
+
   Memory allocate(std::int64_t bytes) const override { return map_memory(bytes); }
 
   void copy(const void* source, void* destination, std::int64_t bytes) const override {

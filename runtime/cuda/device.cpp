@@ -25,6 +25,8 @@ class Gpu final : public Device {
     }
   }
 
+  std::string_view kind() const override { return "cuda"; }
+
   Memory allocate(std::int64_t bytes) const override {
     Memory memory = context_.allocate(bytes);
     context_.fill(memory.get(), 0, bytes);

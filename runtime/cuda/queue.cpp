@@ -1,6 +1,7 @@
 // The executor walks the program in every run, and this queue only notes what it is asked for. The
-// notes go to the GPU as one stretch when the host needs a result, at a collective, and now and
-// then in a long loop. So calls, loops and branches need no analysis to be replayed as graphs.
+// notes go to the GPU as one stretch when the host needs a result, at a collective or a custom
+// call, and now and then in a long loop. So calls, loops and branches need no analysis to be
+// replayed as graphs.
 
 #include "runtime/cuda/queue.h"
 
@@ -87,6 +88,15 @@ class GpuQueue final : public Queue {
 
   void call_library(const LibraryCall& call, std::byte* const* buffers) override {
     add(Stretch::Library{&call, add_arguments({buffers, call.buffers.size()})});
+  }
+
+  // It is never part of a graph: the replays would skip whatever it does on the host. Between
+  // stretches no transfer is under way beside the main stream, so the kernel needs no event.
+  void lend_stream(absl::FunctionRef<void(void*)> kernel) override {
+    const Context::Current current(context_);
+    submit();
+    kernel(streams_.main());
+    ++since_pause_;
   }
 
   void run_collective(const CollectiveCall& call, std::span<std::byte* const> buffers,

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <exception>
 #include <iterator>
 #include <string_view>
 
@@ -63,11 +64,19 @@ void CustomCaller::operator()(std::byte* const* buffers, void* stream) {
                        .user_data = kernel_.user_data,
                        .message = message.data(),
                        .message_capacity = kMessageCapacity};
-  const int status = kernel_.function(&call);
+  int status = 0;
+  try {
+    status = kernel_.function(&call);
+  } catch (const std::exception& error) {
+    report(join(": ", error.what()));
+  }
   if (status == 0) return;
   const std::string_view reason = message.data();
-  fail<RuntimeError>("custom_call: the kernel '", op_.kernel, "' failed",
-                     reason.empty() ? join(" with status ", status) : join(": ", reason),
+  report(reason.empty() ? join(" with status ", status) : join(": ", reason));
+}
+
+void CustomCaller::report(std::string_view failure) const {
+  fail<RuntimeError>("custom_call: the kernel '", op_.kernel, "' failed", failure,
                      At{op_.location});
 }
 

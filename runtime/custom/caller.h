@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "abele/export.h"
@@ -18,12 +20,13 @@ class ABELE_API CustomCaller {
   CustomCaller(CustomCaller&&) = default;
 
   /// `buffers` holds the inputs, then the outputs. It allocates only to throw RuntimeError, if the
-  /// kernel fails.
+  /// kernel fails or throws.
   void operator()(std::byte* const* buffers, void* stream);
 
  private:
   void describe(const TensorType& type);
   void describe(const std::string& name, const CustomOp::Attribute& value);
+  [[noreturn]] void report(std::string_view failure) const;
 
   const CustomOp& op_;
   CustomKernel kernel_;

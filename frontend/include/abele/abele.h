@@ -4,6 +4,7 @@
 
 #include "abele/autodiff.h"
 #include "abele/context.h"
+#include "abele/custom_kernels.h"
 #include "abele/dtype.h"
 #include "abele/error.h"
 #include "abele/fp8_utils.h"

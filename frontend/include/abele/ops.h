@@ -8,6 +8,7 @@
 #include "abele/ops/collectives.h"
 #include "abele/ops/control_flow.h"
 #include "abele/ops/convolution.h"
+#include "abele/ops/custom_call.h"
 #include "abele/ops/einsum.h"
 #include "abele/ops/elementwise.h"
 #include "abele/ops/float8.h"

@@ -39,6 +39,8 @@ from abele._core import (
     graph_input,
     graph_output,
     h2d_stream,
+    load_kernels,
+    register_kernel,
     remote_buffer,
     remote_replica_sharded_variable,
     remote_variable,
@@ -47,6 +49,7 @@ from abele._core import (
     save_tensors,
     variable,
 )
+from abele._include import get_include
 from abele._jit import State, jit, state
 from abele._op import Op
 from abele._spec import TensorSpec
@@ -137,6 +140,7 @@ __all__ = [
     "fp8_utils",
     "gcg",
     "get_current_graph",
+    "get_include",
     "get_ir",
     "get_main_graph",
     "gir",
@@ -152,11 +156,13 @@ __all__ = [
     "int32",
     "int64",
     "jit",
+    "load_kernels",
     "load_tensors",
     "name_scope",
     "ops",
     "random_seed",
     "recompute",
+    "register_kernel",
     "remote_buffer",
     "remote_replica_sharded_variable",
     "remote_variable",

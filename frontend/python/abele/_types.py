@@ -25,4 +25,5 @@ Subscript: TypeAlias = (
     SupportsIndex | slice | EllipsisType | Tensor | SharedArray | Sequence[Any] | None
 )
 Key: TypeAlias = Subscript | tuple[Subscript, ...]
+KernelAttribute: TypeAlias = float | np.generic | Array | Sequence[float] | str | bytes
 RetrievalMode: TypeAlias = Literal["one_per_group", "all_replicas"]

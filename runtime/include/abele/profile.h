@@ -22,7 +22,7 @@ struct ProfileOptions {
 /// All calls of one kernel, library call, copy or collective from one line, on all replicas.
 struct ProfileRow {
   std::string name;
-  /// A kind of kernel, such as "map", or "library", "copy", "remote" or "collective".
+  /// A kind of kernel, such as "map", or "library", "custom", "copy", "remote" or "collective".
   std::string kind;
   /// The user's "file:line", or empty.
   std::string location;

@@ -413,6 +413,15 @@ class Session:
     def write_variable_data(self, tensor: Tensor, data: HostData) -> None: ...
     def write_variables_data(self, tensors: Mapping[_TensorT, HostData]) -> None: ...
 
+def register_kernel(
+    name: str,
+    device: str,
+    kernel: object,
+    user_data: object = None,
+    replace: bool = False,
+    abi_version: SupportsIndex = 1,
+) -> None: ...
+def load_kernels(library: str | os.PathLike[str]) -> None: ...
 def save_tensors(
     path: str | os.PathLike[str],
     tensors: Mapping[str, HostData],

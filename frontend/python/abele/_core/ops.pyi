@@ -4,7 +4,8 @@ from typing import Any, SupportsIndex, TypeAlias
 import numpy as np
 
 from abele._core import DeviceToHostStream, Graph, HostToDeviceStream, RemoteBuffer, Tensor, dtypes
-from abele._types import Integers, TensorLike
+from abele._spec import TensorSpec
+from abele._types import Integers, KernelAttribute, TensorLike
 
 _OneOrMore: TypeAlias = SupportsIndex | Integers
 _Bounds: TypeAlias = SupportsIndex | Iterable[SupportsIndex | None] | None
@@ -306,6 +307,13 @@ def pow2scale_cast_from_fp8(t: Tensor, log2_scale: Tensor, data_type: dtypes.dty
 def pow2scale_cast_to_fp8(
     t: Tensor, log2_scale: Tensor, data_type: dtypes.dtype, saturate: bool = False
 ) -> Tensor: ...
+def custom_call(
+    name: str,
+    inputs: Sequence[Tensor],
+    output_specs: Sequence[TensorSpec],
+    attributes: Mapping[str, KernelAttribute] | None = None,
+    has_effects: bool = False,
+) -> tuple[Tensor, ...]: ...
 def print_tensor(
     t: Tensor,
     title: str | None = None,
