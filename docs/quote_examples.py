@@ -22,6 +22,9 @@ JOBS = {
     "distributed_rts_complex_example": (16, 8),
 }
 
+# The C files that serve both languages.
+KERNELS = {"custom_op": "decayed_sum.c"}
+
 TOPICS = {
     "Basics": ["simple_addition", "tensor_addition", "in_sequence"],
     "Graphs and calls": [
@@ -33,6 +36,7 @@ TOPICS = {
     ],
     "Loops": ["repeat_graph_0", "repeat_graph_1", "repeat_graph_2"],
     "Gradients": ["autodiff"],
+    "Adding an op": ["custom_op"],
     "Sessions": ["nested_session_contexts", "tensor_get_write", "tensor_get_write_adv"],
     "Code loading": ["code_loading", "code_loading_nested"],
     "Replicas and remote memory": [
@@ -54,6 +58,8 @@ def quote(name: str) -> str:
     if name in JOBS:
         flags = "--num-replicas {} --num-instances {}".format(*JOBS[name])
         summary += f"\n\n```sh\nbuild/bin/abele-launch {flags} build/bin/{name}\n```"
+    if name in KERNELS:
+        summary += f"\n\n```c\n{(GUIDE / KERNELS[name]).read_text()}```"
     return (
         f"### {name}\n\n{summary}\n\n"
         f"```python\n{code.lstrip()}```\n\n"

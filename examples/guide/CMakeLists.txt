@@ -12,6 +12,7 @@ foreach(name
     code_loading
     code_loading_nested
     create_multi_graphs_from_same_func
+    custom_op
     distributed_rts_complex_example
     distributed_rts_simple_example
     distributed_rts_simple_example_manual_remote_buffer
@@ -40,3 +41,7 @@ foreach(name
   set_target_properties(guide_${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
   target_compile_options(guide_${name} PRIVATE -fPIC)
 endforeach()
+
+add_library(guide_kernel OBJECT decayed_sum.c)
+target_link_libraries(guide_kernel PRIVATE abele_headers)
+target_link_libraries(guide_custom_op PRIVATE guide_kernel)

@@ -24,7 +24,12 @@ def test_cpp(name):
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
 
 
-@pytest.mark.parametrize("name", IN_ONE_PROCESS)
+def with_marks(name):
+    """The guide's own kernels are for the CPU."""
+    return pytest.param(name, marks=pytest.mark.cpu_only if name in QUOTING["KERNELS"] else ())
+
+
+@pytest.mark.parametrize("name", [*map(with_marks, IN_ONE_PROCESS)])
 def test_python(name, monkeypatch):
     monkeypatch.syspath_prepend(GUIDE)
     runpy.run_path(str(GUIDE / f"{name}.py"), run_name="__main__")
