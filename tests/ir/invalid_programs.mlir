@@ -433,3 +433,11 @@ module attributes {abele.functional} {
     abele.return
   }
 }
+
+// -----
+
+abele.graph @custom_setting() {
+  // expected-error @+1 {{setting "k" must be an array of i64 or f64, or a string}}
+  abele.custom_call effectful "f"() {k = 1 : i32} : () -> ()
+  abele.return
+}

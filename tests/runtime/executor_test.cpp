@@ -204,6 +204,27 @@ TEST(Executable, RefusesSharesThatWouldNotFitOrCouldFail) {
   EXPECT_ERROR(ValueError, "cannot be run in shares", load(2, 8, true));
 }
 
+TEST(Executable, RefusesADamagedCustomCall) {
+  const auto load_with = [](const std::function<void(format::CustomCall&)>& damage) {
+    HandBuilt built;
+    format::CustomCall& call = *built.function(8, 0).add().mutable_custom_call();
+    call.set_kernel("k");
+    call.add_outputs()->set_dtype(static_cast<std::uint32_t>(int32));
+    *call.add_buffers() = frame(0);
+    call.add_attributes()->set_text("text");
+    damage(call);
+    const Loaded loaded(built);
+  };
+  EXPECT_ERROR(RuntimeError, "no kernel 'k' is registered", load_with([](auto&) {}));
+  EXPECT_ERROR(ValueError, "names no kernel", load_with([](auto& call) { call.clear_kernel(); }));
+  EXPECT_ERROR(ValueError, "has 0 buffers", load_with([](auto& call) { call.clear_buffers(); }));
+  EXPECT_ERROR(ValueError, "has no value", load_with([](auto& call) { call.add_attributes(); }));
+  EXPECT_ERROR(ValueError, "given twice",
+               load_with([](auto& call) { call.add_attributes()->set_text("other"); }));
+  EXPECT_ERROR(ValueError, "12 bytes at offset 0",
+               load_with([](auto& call) { call.mutable_outputs(0)->add_shape(3); }));
+}
+
 TEST(Executable, RefusesDamage) {
   // Its loop holds a receive, a launch and a send.
   const auto load_with = [](const std::function<void(format::Executable&, Commands)>& damage) {
