@@ -14,12 +14,18 @@ set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME abele-runtime)
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_SECTION libs)
 set(CPACK_DEBIAN_RUNTIME_DESCRIPTION
   "The library, headers and commands that run exported programs. They need no LLVM.")
-# Only jobs of several processes need mpirun.
-set(CPACK_DEBIAN_RUNTIME_PACKAGE_RECOMMENDS openmpi-bin)
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS abele-mpi)
+set(same_runtime "abele-runtime (= ${PROJECT_VERSION})")
 
 set(CPACK_DEBIAN_COMPILER_PACKAGE_NAME abele)
 set(CPACK_DEBIAN_COMPILER_DESCRIPTION
   "The library and headers that build, differentiate and compile programs in C++.")
-set(CPACK_DEBIAN_COMPILER_PACKAGE_DEPENDS "abele-runtime (= ${PROJECT_VERSION})")
+set(CPACK_DEBIAN_COMPILER_PACKAGE_DEPENDS "${same_runtime}")
+set(CPACK_DEBIAN_COMPILER_PACKAGE_RECOMMENDS abele-mpi)
+
+set(CPACK_DEBIAN_MPI_PACKAGE_NAME abele-mpi)
+set(CPACK_DEBIAN_MPI_PACKAGE_SECTION libs)
+set(CPACK_DEBIAN_MPI_DESCRIPTION "The plug-in that spreads a program over several processes.")
+set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "${same_runtime}, openmpi-bin")
 
 include(CPack)

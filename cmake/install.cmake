@@ -1,4 +1,5 @@
-# What is installed, in two components: `runtime`, which needs no LLVM, and `compiler` on top of it.
+# What is installed: the component `runtime`, which needs no LLVM, and on top of it `compiler` and
+# `mpi`.
 
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
@@ -35,11 +36,14 @@ abele_install(runtime abele-launch)
 if(TARGET abele-run)
   abele_install(runtime abele-run)
 endif()
-foreach(plugin abele_onednn abele_mpi abele_cuda)
-  if(TARGET ${plugin})
-    abele_install(runtime ${plugin})
-  endif()
-endforeach()
+abele_install(runtime abele_onednn)
+if(TARGET abele_cuda)
+  abele_install(runtime abele_cuda)
+endif()
+# Apart, because Open MPI brings some thirty packages that one process has no use for.
+if(TARGET abele_mpi)
+  abele_install(mpi abele_mpi)
+endif()
 install(DIRECTORY runtime/include/ TYPE INCLUDE COMPONENT runtime)
 install(DIRECTORY frontend/include/ TYPE INCLUDE COMPONENT compiler)
 
@@ -54,7 +58,6 @@ else()
   abele_install(compiler abele AS abele)
   abele_install(compiler abele-opt)
   install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/poprun TYPE BIN COMPONENT runtime)
-  include(cmake/debian.cmake)
 endif()
 
 foreach(component runtime compiler)
@@ -66,3 +69,6 @@ install(FILES cmake/abele-config.cmake ${PROJECT_BINARY_DIR}/abele-config-versio
   DESTINATION ${config_folder} COMPONENT runtime)
 
 include(third_party/notices.cmake)
+if(NOT SKBUILD)
+  include(cmake/debian.cmake)
+endif()

@@ -1,0 +1,44 @@
+"""What users do with an installed Abele. Each use copies its sources out of the checkout."""
+
+import re
+import shutil
+
+from systems import CHECKOUT
+
+
+def copy(system, folder):
+    ignored = shutil.ignore_patterns("__pycache__", "build")
+    copied = system.home / (CHECKOUT / folder).name
+    return shutil.copytree(CHECKOUT / folder, copied, ignore=ignored, dirs_exist_ok=True)
+
+
+def build_with_gcc(system, project, prefix=None):
+    """Gives the folder that the programs land in."""
+    search = [f"-DCMAKE_PREFIX_PATH={prefix}"] if prefix else []
+    system.run("cmake", "-S", project, "-B", project / "build", "-DCMAKE_CXX_COMPILER=g++", *search)
+    system.run("cmake", "--build", project / "build", "--parallel", 2)
+    return project / "build"
+
+
+def build_the_manuals_project(system, prefix=None):
+    """Gives a program that differentiates, compiles and runs a graph, and checks the result."""
+    project = system.home / "manual"
+    project.mkdir()
+    page = (CHECKOUT / "docs/installing.md").read_text()
+    (project / "CMakeLists.txt").write_text(re.search(r"```cmake\n(.*?)```", page, re.DOTALL)[1])
+    shutil.copy(CHECKOUT / "tests/frontend/public_headers.cpp", project / "main.cpp")
+    return build_with_gcc(system, project, prefix) / "train"
+
+
+def check_accuracy(output):
+    assert float(re.search(r"test accuracy: ([\d.]+)%", output)[1]) >= 81
+
+
+def use_abele_opt(system):
+    shutil.copy(CHECKOUT / "tests/ir/round_trip.mlir", system.home)
+    assert "@constants" in system.run("abele-opt", "--split-input-file", "round_trip.mlir")
+
+
+def use_launcher(system, name):
+    output = system.run(name, "--num-replicas", 3, "printenv", "POPDIST_NUM_TOTAL_REPLICAS")
+    assert output == "3\n"
