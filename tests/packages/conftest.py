@@ -12,5 +12,5 @@ def pytest_addoption(parser):
 @pytest.fixture(scope="session")
 def this_system(request, tmp_path_factory):
     """Makes a new home on this system."""
-    enter = without_checkout if request.config.getoption("hide_checkout") else System
+    enter = without_checkout if request.config.getoption("hide_checkout", False) else System
     return lambda: enter(tmp_path_factory.mktemp("home"))

@@ -39,14 +39,12 @@ def libraries_of(system, binary):
     return re.findall(r"=> (.*) \(0x", listing)
 
 
-def configure(system, prefix, name, line):
+def build(system, prefix, name, *lines):
     project = system.home / name
     project.mkdir()
-    start = "cmake_minimum_required(VERSION 3.25)\nproject(user NONE)"
-    (project / "CMakeLists.txt").write_text(f"{start}\n{line}\n")
-    # Without a language, CMake does not know whether to look in lib64.
-    (config,) = prefix.glob("lib*/cmake/abele")
-    system.run("cmake", "-S", project, "-B", project / "build", f"-Dabele_DIR={config}")
+    start = ["cmake_minimum_required(VERSION 3.25)", "project(user C)"]
+    (project / "CMakeLists.txt").write_text("\n".join([*start, *lines]))
+    return uses.build_with_gcc(system, project, prefix)
 
 
 def test_a_gcc_project_compiles_and_runs_a_graph(whole):
@@ -96,12 +94,24 @@ def test_the_runtimes_headers_need_no_others(runtime):
     system.run("g++", *flags, *includes, "-xc++", "/dev/null")
 
 
+def test_a_library_of_kernels_needs_only_the_headers(runtime):
+    system, _ = runtime
+    uses.copy(system, "examples/guide")
+    folder = build(
+        *runtime,
+        "kernels",
+        "find_package(abele REQUIRED COMPONENTS runtime)",
+        "add_library(kernels MODULE ../guide/decayed_sum.c)",
+        "target_link_libraries(kernels PRIVATE abele::headers)",
+    )
+    assert "libabele" not in system.run("readelf", "--dynamic", folder / "libkernels.so")
+
+
 def test_find_package_names_a_missing_component(runtime):
-    configure(*runtime, "has", "find_package(abele REQUIRED COMPONENTS runtime)")
     with pytest.raises(AssertionError, match="component 'compiler' is not installed"):
-        configure(*runtime, "lacks", "find_package(abele REQUIRED COMPONENTS compiler)")
+        build(*runtime, "lacks", "find_package(abele REQUIRED COMPONENTS compiler)")
 
 
 def test_find_package_refuses_another_version(runtime):
     with pytest.raises(AssertionError, match=r'requested\s+version\s+"0.0"'):
-        configure(*runtime, "old", "find_package(abele 0.0 REQUIRED)")
+        build(*runtime, "old", "find_package(abele 0.0 REQUIRED)")

@@ -102,3 +102,8 @@ def test_the_package_is_a_prefix_for_cmake(system_with_tools):
     system = system_with_tools
     prefix = system.run("python", "-c", "import abele; print(abele.__path__[0])").strip()
     system.run(uses.build_the_manuals_project(system, prefix))
+
+
+def test_a_custom_op_builds_against_the_packages_header(system_with_tools):
+    program = uses.copy(system_with_tools, "examples/guide") / "custom_op.py"
+    assert "loss = 13.875" in system_with_tools.run("python", program)
