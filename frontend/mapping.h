@@ -13,10 +13,6 @@ struct Mapping {
   bool is_writable;
   std::shared_ptr<const void> owner;
   std::function<void()> flush;
-
-  MutableHostView writable_view() const {
-    return {const_cast<void*>(view.data()), view.dtype(), view.shape()};
-  }
 };
 
 }  // namespace abele::detail

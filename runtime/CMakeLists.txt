@@ -1,12 +1,15 @@
-# The executable's format, which the compiler and the runtime each link a copy of.
-set(format_stem ${CMAKE_CURRENT_BINARY_DIR}/format/executable.pb)
-add_custom_command(
-  OUTPUT ${format_stem}.h ${format_stem}.cc
-  COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${PROJECT_BINARY_DIR}
-          ${CMAKE_CURRENT_SOURCE_DIR}/format/executable.proto
-  DEPENDS format/executable.proto
-  COMMENT "Generating the executable format")
-add_library(abele_format STATIC ${format_stem}.cc ${format_stem}.h)
+# The formats, of which the compiler and the runtime each link a copy.
+add_library(abele_format STATIC)
+foreach(name executable export)
+  set(stem ${CMAKE_CURRENT_BINARY_DIR}/format/${name}.pb)
+  add_custom_command(
+    OUTPUT ${stem}.h ${stem}.cc
+    COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${PROJECT_BINARY_DIR}
+            ${CMAKE_CURRENT_SOURCE_DIR}/format/${name}.proto
+    DEPENDS format/${name}.proto
+    COMMENT "Generating the ${name} format")
+  target_sources(abele_format PRIVATE ${stem}.cc ${stem}.h)
+endforeach()
 target_link_libraries(abele_format PUBLIC abele_internal protobuf::libprotobuf-lite)
 
 # The public headers alone, for code that links nothing of Abele.
@@ -36,9 +39,11 @@ add_library(abele_runtime SHARED
   files/json.cpp
   files/mapped_file.cpp
   files/safetensors.cpp
+  files/shards.cpp
   files/tensor_file.cpp
   fork.cpp
   host_array.cpp
+  location.cpp
   plugin_loader.cpp
   print.cpp
   profile_table.cpp
@@ -72,6 +77,7 @@ abele_export_own_symbols(abele_runtime)
 # Abseil names some thirty libraries, of which a shipped program should need only a few.
 target_link_options(abele_runtime PRIVATE LINKER:--as-needed)
 
+add_subdirectory(session)
 add_subdirectory(cpu/onednn)
 add_dependencies(abele_runtime abele_onednn)
 add_subdirectory(replicas/mpi)

@@ -33,4 +33,16 @@ template <typename Exception, typename... Parts>
   throw Exception(join(parts...));
 }
 
+/// Does `action`, and puts `context` before the message of any error.
+template <typename Action>
+auto explained(const std::string& context, const Action& action) {
+  try {
+    return action();
+  } catch (Error& error) {
+    // Only the message is replaced, so the exception keeps its class.
+    error = Error(context + error.what());
+    throw;
+  }
+}
+
 }  // namespace abele

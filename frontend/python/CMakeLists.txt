@@ -25,6 +25,7 @@ Python_add_library(abele_python MODULE WITH_SOABI
   function_transforms.cpp
   graph.cpp
   host_data.cpp
+  loaded_session.cpp
   memmap.cpp
   module.cpp
   nn_ops.cpp
@@ -33,10 +34,11 @@ Python_add_library(abele_python MODULE WITH_SOABI
   remote_buffer.cpp
   replica_grouping.cpp
   session.cpp
+  session_base.cpp
   tensor.cpp
   tensor_file.cpp
   variables.cpp)
-target_link_libraries(abele_python PRIVATE abele abele_internal pybind11::headers)
+target_link_libraries(abele_python PRIVATE abele abele_internal absl::cleanup pybind11::headers)
 target_include_directories(abele_python SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_precompile_headers(abele_python PRIVATE precompiled.h)
 target_compile_definitions(abele_python PRIVATE ABELE_VERSION="${PROJECT_VERSION}")

@@ -6,7 +6,7 @@
 #include <pybind11/pybind11.h>
 
 #include "abele/error.h"
-#include "abele/session.h"
+#include "abele/session_base.h"
 
 namespace abele::python {
 

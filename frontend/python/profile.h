@@ -6,7 +6,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "abele/session.h"
+#include "abele/session_base.h"
 #include "frontend/python/identity.h"
 
 namespace abele::python {
@@ -14,7 +14,7 @@ namespace abele::python {
 /// What `session.profile()` gives: a `with` block, and afterwards its result.
 class ProfileBlock {
  public:
-  ProfileBlock(const Session& session, const ProfileOptions& options)
+  ProfileBlock(const SessionBase& session, const ProfileOptions& options)
       : session_(session), options_(options) {}
   ProfileBlock(const ProfileBlock&) = delete;
   ProfileBlock& operator=(const ProfileBlock&) = delete;
@@ -28,7 +28,7 @@ class ProfileBlock {
   /// Guards all below. It is taken without the GIL, as the Session's locks are.
   mutable std::mutex mutex_;
   /// Until the block is entered.
-  std::optional<Session> session_;
+  std::optional<SessionBase> session_;
   ProfileOptions options_;
   /// While it is open.
   std::unique_ptr<ProfileScope> scope_;

@@ -1,9 +1,8 @@
 #include "frontend/session/catalog.h"
 
 #include <algorithm>
-#include <utility>
+#include <memory>
 
-#include "absl/strings/str_join.h"
 #include "frontend/snapshot.h"
 #include "llvm/ADT/StringMap.h"
 #include "runtime/fail.h"
@@ -33,23 +32,31 @@ class Positions {
   fail<ValueError>(caller, ": '", name, "' was made after this Session; make a new Session");
 }
 
-}  // namespace
+/// As the Ir holds it.
+Manifest::Data host_side_of(const Snapshot::Data& data) {
+  using Mapped = Manifest::Data::Mapped;
+  Manifest::Data row{.name = data.name,
+                     .is_variable = data.is_variable,
+                     .initial = data.mapping ? data.mapping->view : data.data->view(),
+                     .owner = data.data};
+  row.shape_when_read = row.initial.shape();
+  if (const auto& mapping = data.mapping) {
+    row.owner = mapping;
+    row.mapped = mapping->is_writable ? Mapped::writable : Mapped::read_only;
+    if (mapping->flush) row.flush = [mapping] { mapping->flush(); };
+  }
+  return row;
+}
 
-Catalog::Catalog(const Ir& ir, const Snapshot& snapshot, runtime::Signature signature)
-    : ir_(ir),
-      signature_(std::move(signature)),
-      remote_dir_(snapshot.remote_dir),
-      stream_handles_(snapshot.streams.size()) {
-  signature_.replication = snapshot.replication;
+std::vector<Manifest::Data> data_of(const Snapshot& snapshot, const runtime::Signature& signature) {
   const std::int64_t replicas = snapshot.replication.total;
   const auto same_on_all = std::make_shared<const runtime::Distribution>(
       runtime::Distribution{.groups = runtime::Grouping::strided(replicas, 1, replicas),
                             .shard_sets = runtime::Grouping::strided(replicas, 1, 1)});
-  const Positions variables(signature_.variables);
+  const Positions variables(signature.variables);
+  std::vector<Manifest::Data> rows;
   for (const Snapshot::Data& data : snapshot.data) {
-    Data& row =
-        data_.emplace_back(data.index, data.name, data.is_variable, data.data, data.mapping);
-    row.shape_when_read = row.view().shape();
+    Manifest::Data& row = rows.emplace_back(host_side_of(data));
     if (!data.symbol) continue;
     row.residence = {.variable = variables[*data.symbol],
                      .entry = data.entry,
@@ -60,37 +67,47 @@ Catalog::Catalog(const Ir& ir, const Snapshot& snapshot, runtime::Signature sign
       row.shape_when_read.insert(row.shape_when_read.begin(), replicas);
     }
   }
+  return rows;
+}
 
-  const Positions streams(signature_.streams);
+}  // namespace
+
+Manifest manifest_of(const Ir& ir, const Snapshot& snapshot, const runtime::Signature& signature) {
+  const Positions streams(signature.streams);
+  const Positions programs(signature.programs);
+  Manifest manifest{.signature = signature,
+                    .data = data_of(snapshot, signature),
+                    .main_program = programs[snapshot.programs.front().name],
+                    .stream_rules = ir.flavour() == Flavour::popxl ? runtime::StreamRules::lenient
+                                                                   : runtime::StreamRules::strict,
+                    .remote_dir = snapshot.remote_dir};
+  manifest.signature.replication = snapshot.replication;
   for (const Snapshot::Stream& stream : snapshot.streams) {
-    const std::uint32_t position = streams[stream.symbol];
-    stream_positions_.push_back(position);
-    stream_handles_[position] = stream.index;
-    signature_.streams[position].name = stream.name;
+    manifest.signature.streams[streams[stream.symbol]].name = stream.name;
   }
+  // What a run must be given follows from the graph as built, so that all devices agree.
+  for (const Snapshot::Program& program : snapshot.programs) {
+    std::vector<std::uint32_t>& needed =
+        manifest.signature.programs[programs[program.name]].streams;
+    needed.clear();
+    for (const std::uint32_t stream : program.streams) {
+      needed.push_back(streams[snapshot.streams[stream].symbol]);
+    }
+  }
+  return manifest;
+}
 
-  const Positions programs(signature_.programs);
+Catalog::Catalog(const Ir& ir, const Snapshot& snapshot, const runtime::Signature& signature)
+    : ir_(ir), stream_handles_(snapshot.streams.size()) {
+  for (const Snapshot::Data& data : snapshot.data) data_handles_.push_back(data.index);
+  const Positions streams(signature.streams);
+  for (const Snapshot::Stream& stream : snapshot.streams) {
+    stream_handles_[stream_positions_.emplace_back(streams[stream.symbol])] = stream.index;
+  }
+  const Positions programs(signature.programs);
   for (const Snapshot::Program& program : snapshot.programs) {
     programs_.push_back({program.index, programs[program.name]});
-    // What a run must be given follows from the graph as built, so that all devices agree.
-    std::vector<std::uint32_t>& needed = signature_.programs[programs_.back().position].streams;
-    needed.clear();
-    for (const std::uint32_t stream : program.streams) needed.push_back(stream_positions_[stream]);
   }
-}
-
-runtime::StreamRules Catalog::stream_rules() const {
-  return ir_.flavour() == Flavour::popxl ? runtime::StreamRules::lenient
-                                         : runtime::StreamRules::strict;
-}
-
-HostArray Catalog::new_array(const Data& variable, const Shape& shape) const {
-  const DType dtype = variable.view().dtype();
-  if (remote_dir_ && variable.residence &&
-      signature_.variables[variable.residence->variable].remote) {
-    return HostArray::in_file(dtype, shape, *remote_dir_);
-  }
-  return {dtype, shape};
 }
 
 template <typename Object>
@@ -103,8 +120,8 @@ void Catalog::require_own(const Object& object, std::string_view caller) const {
 std::size_t Catalog::find(const Tensor& tensor, std::string_view caller) const {
   require_own(tensor, caller);
   const std::uint32_t handle = tensor.handle().index();
-  const auto found = std::ranges::lower_bound(data_, handle, {}, &Data::handle);
-  if (found != data_.end() && found->handle == handle) return found - data_.begin();
+  const auto found = std::ranges::lower_bound(data_handles_, handle);
+  if (found != data_handles_.end() && *found == handle) return found - data_handles_.begin();
   if (tensor.is_variable() || tensor.is_constant()) fail_too_new(caller, tensor.name());
   fail<TypeError>(
       caller, ": '", tensor.name(),
@@ -118,27 +135,12 @@ std::uint32_t Catalog::find(const Stream& stream, std::string_view caller) const
   return stream_positions_[handle];
 }
 
-std::uint32_t Catalog::find(const ProgramRef& program, std::string_view caller) const {
-  if (const auto* graph = std::get_if<Graph>(&program)) return find_program(*graph, caller);
-  if (const auto* name = std::get_if<std::string>(&program)) return find_program(*name, caller);
-  return programs_.front().position;
-}
-
-std::uint32_t Catalog::find_program(const Graph& graph, std::string_view caller) const {
-  require_own(graph, caller);
-  const auto found = std::ranges::find(programs_, graph.handle().index(), &Program::handle);
+std::uint32_t Catalog::find(const Graph& program, std::string_view caller) const {
+  require_own(program, caller);
+  const auto found = std::ranges::find(programs_, program.handle().index(), &Program::handle);
   if (found != programs_.end()) return found->position;
-  if (graph.is_program()) fail_too_new(caller, graph.name());
-  fail<ValueError>(caller, ": '", graph.name(), "' is a subgraph, not a program");
-}
-
-std::uint32_t Catalog::find_program(const std::string& name, std::string_view caller) const {
-  const auto& programs = signature_.programs;
-  const auto found = std::ranges::find(programs, name, &runtime::Signature::Program::name);
-  if (found != programs.end()) return found - programs.begin();
-  const auto quote = [](std::string* out, const auto& each) { *out += "'" + each.name + "'"; };
-  fail<ValueError>(caller, ": no program is called '", name, "'; this Session has ",
-                   absl::StrJoin(programs, ", ", quote));
+  if (program.is_program()) fail_too_new(caller, program.name());
+  fail<ValueError>(caller, ": '", program.name(), "' is a subgraph, not a program");
 }
 
 }  // namespace abele::detail

@@ -1,27 +1,35 @@
 #include <array>
 #include <exception>
+#include <map>
 
-#include "frontend/session/engine.h"
+#include "frontend/session/engines.h"
 #include "frontend/snapshot.h"
 #include "frontend/types.h"
 #include "ir/interpreter.h"
 #include "ir/purpose.h"
 #include "llvm/ADT/StringMap.h"
+#include "runtime/custom/caller.h"
 #include "runtime/print.h"
 #include "runtime/status.h"
 
 namespace abele::detail {
 namespace {
 
+std::vector<runtime::TensorType> types_of(mlir::ValueRange values) {
+  std::vector<runtime::TensorType> types;
+  for (const mlir::Value value : values) {
+    types.push_back({dtype_in(value.getType()), ir::shape_of(value).vec()});
+  }
+  return types;
+}
+
 // The dialect and the runtime list kinds and reductions in the same order.
 runtime::Collective collective_of(ir::CollectiveOp op) {
   runtime::Collective collective{
       .kind = static_cast<runtime::Collective::Kind>(op.getKind()),
       .reduction = static_cast<runtime::Reduction>(op.getReduction().value_or(ir::Reduction::sum)),
-      .grouping = std::make_shared<runtime::Grouping>(op.getGroups().vec())};
-  for (const mlir::Value input : op.getInputs()) {
-    collective.inputs.push_back({dtype_in(input.getType()), ir::shape_of(input).vec()});
-  }
+      .grouping = std::make_shared<runtime::Grouping>(op.getGroups().vec()),
+      .inputs = types_of(op.getInputs())};
   const auto routes = op.getRoutes().value_or(llvm::ArrayRef<std::int64_t>());
   for (std::size_t i = 0; i < routes.size(); i += 2) {
     collective.routes.push_back({routes[i], routes[i + 1]});
@@ -32,12 +40,31 @@ runtime::Collective collective_of(ir::CollectiveOp op) {
   return collective;
 }
 
+runtime::CustomOp::Attribute attribute_of(mlir::Attribute setting) {
+  if (auto list = mlir::dyn_cast<mlir::DenseI64ArrayAttr>(setting)) return list.asArrayRef().vec();
+  if (auto list = mlir::dyn_cast<mlir::DenseF64ArrayAttr>(setting)) return list.asArrayRef().vec();
+  return mlir::cast<mlir::StringAttr>(setting).str();
+}
+
+runtime::CustomOp custom_op_of(ir::CustomCallOp op) {
+  runtime::CustomOp custom{.kernel = op.getKernel().str(),
+                           .location = ir::describe(op.getLoc()),
+                           .inputs = types_of(op.getInputs()),
+                           .outputs = types_of(op.getResults())};
+  for (const mlir::NamedAttribute setting : op.getSettings()) {
+    custom.attributes.emplace(setting.getName().str(), attribute_of(setting.getValue()));
+  }
+  return custom;
+}
+
+using CustomCallers = std::map<mlir::Operation*, runtime::CustomCaller>;
+
 class ReferenceEngine final : public Engine {
  public:
-  explicit ReferenceEngine(const Snapshot& snapshot);
+  ReferenceEngine(const Ir& ir, const Snapshot& snapshot);
 
   const runtime::Signature& signature() const override { return signature_; }
-  const runtime::Executable* executable() const override { return nullptr; }
+  const Compiled* compiled() const override { return nullptr; }
   std::unique_ptr<Runner> create_runner(const runtime::VariableStore& variables) override;
   SessionStats stats() const override { return {}; }
 
@@ -45,18 +72,26 @@ class ReferenceEngine final : public Engine {
   class Environment;
   class Interpreting;
 
+  /// Owns the MLIR context, which the interpreter needs to its end.
+  Ir ir_;
   ir::Interpreter interpreter_;
   runtime::Signature signature_;
   /// Where each symbol stands among the signature's variables or streams.
   llvm::StringMap<std::uint32_t> positions_;
+  std::vector<std::pair<mlir::Operation*, runtime::CustomOp>> custom_ops_;
 };
 
 /// Lends the interpreter the same variables and transfers that compiled code would get.
 class ReferenceEngine::Environment final : public ir::Environment {
  public:
   Environment(const ReferenceEngine& engine, const runtime::VariableStore& variables,
-              runtime::Transfers& transfers, const runtime::Replica& replica)
-      : engine_(engine), variables_(variables), transfers_(transfers), replica_(replica) {}
+              runtime::Transfers& transfers, const runtime::Replica& replica,
+              CustomCallers& callers)
+      : engine_(engine),
+        variables_(variables),
+        transfers_(transfers),
+        replica_(replica),
+        callers_(callers) {}
 
   std::span<std::byte> variable(std::string_view name) override {
     return variables_[engine_.positions_.at(name)];
@@ -99,6 +134,10 @@ class ReferenceEngine::Environment final : public ir::Environment {
     });
   }
 
+  absl::Status custom_call(ir::CustomCallOp op, std::span<std::byte* const> buffers) override {
+    return intercept([&] { callers_.at(op)(buffers.data(), /*stream=*/nullptr); });
+  }
+
   void rethrow_intercepted() const {
     if (intercepted_) std::rethrow_exception(intercepted_);
   }
@@ -119,17 +158,23 @@ class ReferenceEngine::Environment final : public ir::Environment {
   const runtime::VariableStore& variables_;
   runtime::Transfers& transfers_;
   const runtime::Replica& replica_;
+  CustomCallers& callers_;
   std::exception_ptr intercepted_;
 };
 
 class ReferenceEngine::Interpreting final : public Runner {
  public:
   Interpreting(const ReferenceEngine& engine, const runtime::VariableStore& variables)
-      : engine_(engine), variables_(variables) {}
+      : engine_(engine), variables_(variables) {
+    for (const auto& [op, custom] : engine.custom_ops_) {
+      callers_.try_emplace(op, custom,
+                           runtime::find_custom_kernel(custom.kernel, "cpu", custom.location));
+    }
+  }
 
   void run(std::size_t program, runtime::Transfers& transfers, const runtime::Replica& replica,
            runtime::Recorder* /*recorder*/) override {
-    Environment environment(engine_, variables_, transfers, replica);
+    Environment environment(engine_, variables_, transfers, replica, callers_);
     const absl::Status status =
         engine_.interpreter_.run(engine_.signature_.programs[program].name, environment);
     environment.rethrow_intercepted();
@@ -142,10 +187,13 @@ class ReferenceEngine::Interpreting final : public Runner {
  private:
   const ReferenceEngine& engine_;
   const runtime::VariableStore& variables_;
+  CustomCallers callers_;
 };
 
-ReferenceEngine::ReferenceEngine(const Snapshot& snapshot)
-    : interpreter_(snapshot.module), signature_{.num_host_transfers = snapshot.num_host_transfers} {
+ReferenceEngine::ReferenceEngine(const Ir& ir, const Snapshot& snapshot)
+    : ir_(ir),
+      interpreter_(snapshot.module),
+      signature_{.num_host_transfers = snapshot.num_host_transfers} {
   for (ir::VariableOp variable : mlir::ModuleOp(snapshot.module).getOps<ir::VariableOp>()) {
     const TensorSpec spec = spec_of(variable.getType());
     positions_[variable.getSymName()] = signature_.variables.size();
@@ -162,6 +210,9 @@ ReferenceEngine::ReferenceEngine(const Snapshot& snapshot)
   for (const Snapshot::Program& program : snapshot.programs) {
     signature_.programs.push_back({program.name, program.streams, program.writes_variables});
   }
+  for (const ir::CustomCallOp op : interpreter_.custom_calls()) {
+    custom_ops_.emplace_back(op, custom_op_of(op));
+  }
 }
 
 std::unique_ptr<Runner> ReferenceEngine::create_runner(const runtime::VariableStore& variables) {
@@ -170,8 +221,8 @@ std::unique_ptr<Runner> ReferenceEngine::create_runner(const runtime::VariableSt
 
 }  // namespace
 
-std::unique_ptr<Engine> create_reference_engine(const Snapshot& snapshot) {
-  return std::make_unique<ReferenceEngine>(snapshot);
+std::unique_ptr<Engine> create_reference_engine(const Ir& ir, const Snapshot& snapshot) {
+  return std::make_unique<ReferenceEngine>(ir, snapshot);
 }
 
 }  // namespace abele::detail

@@ -4,17 +4,22 @@
 #include <filesystem>
 #include <span>
 
+#include "abele/export.h"
+
 namespace abele::runtime {
 
 /// A file that appears under its name whole or not at all. Each method throws RuntimeError, with
 /// the path and the reason.
-class DraftFile {
+class ABELE_API DraftFile {
  public:
   explicit DraftFile(std::filesystem::path path);
   DraftFile(const DraftFile&) = delete;
   DraftFile& operator=(const DraftFile&) = delete;
   /// Removes the draft, unless it was published.
   ~DraftFile();
+
+  /// Where the file will be: an absolute path without links.
+  const std::filesystem::path& target() const { return target_; }
 
   void write(std::span<const std::byte> bytes);
   /// Ends the writing, and returns when it is all on disk.
@@ -26,7 +31,6 @@ class DraftFile {
   void require(bool succeeded) const;
 
   std::filesystem::path path_;
-  /// Where `path_` leads, if it is a link.
   std::filesystem::path target_;
   std::filesystem::path draft_;
   int descriptor_ = -1;

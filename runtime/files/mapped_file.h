@@ -4,10 +4,12 @@
 #include <filesystem>
 #include <span>
 
+#include "abele/export.h"
+
 namespace abele::runtime {
 
 /// A file's bytes, for reading. They stay as they were if another file is renamed over it.
-class MappedFile {
+class ABELE_API MappedFile {
  public:
   /// Throws RuntimeError, with the path and the reason.
   explicit MappedFile(const std::filesystem::path& path);

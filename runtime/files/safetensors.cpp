@@ -116,7 +116,8 @@ Metadata metadata_in(const Json& fields) {
 }
 
 std::span<const std::byte> header_in(std::span<const std::byte> contents) {
-  if (contents.size() < kLengthBytes) fail<ValueError>("it has only ", contents.size(), " bytes");
+  if (contents.size() < kLengthBytes)
+    fail<ValueError>("it is cut short: it has only ", contents.size(), " bytes");
   const std::string_view text(reinterpret_cast<const char*>(contents.data()), contents.size());
   // The two things that are most often found under this name.
   if (text.starts_with("version https://git-lfs"))
@@ -139,10 +140,6 @@ const Spelling* spelling_of(DType dtype) {
   return std::ranges::find(kSpellings, dtype, &Spelling::dtype);
 }
 
-std::int64_t bytes_of(const HostView& view) {
-  return view.size() * static_cast<std::int64_t>(size_of(view.dtype()));
-}
-
 using Named = const NamedViews::value_type*;
 
 std::string header_for(std::span<const Named> tensors, const Metadata& metadata) {
@@ -156,14 +153,14 @@ std::string header_for(std::span<const Named> tensors, const Metadata& metadata)
   for (const auto& [key, value] : metadata) members.push_back(member(key, quote_json(value)));
   if (!members.empty()) members = {member(kMetadataKey, object(members))};
 
-  std::int64_t offset = 0;
+  std::size_t offset = 0;
   for (const Named tensor : tensors) {
     const auto& [name, view] = *tensor;
     if (name == kMetadataKey) fail<ValueError>("a tensor cannot be named '", name, "'");
     if (view.shape().size() > kMaxRank)
       fail<ValueError>("tensor '", name, "' has more than ", kMaxRank, " axes");
-    const Json offsets = Json::array({offset, offset + bytes_of(view)});
-    offset += bytes_of(view);
+    const Json offsets = Json::array({offset, offset + view.byte_size()});
+    offset += view.byte_size();
     members.push_back(
         member(name, object({member("dtype", quote_json(spelling_of(view.dtype())->name)),
                              member("shape", Json(view.shape()).dump()),
@@ -224,7 +221,7 @@ void write_safetensors(const NamedViews& tensors, const Metadata& metadata,
   for (const Named tensor : ordered) {
     const HostView& view = tensor->second;
     const auto write_from = [&](const void* data) {
-      write({static_cast<const std::byte*>(data), static_cast<std::size_t>(bytes_of(view))});
+      write({static_cast<const std::byte*>(data), view.byte_size()});
     };
     write_from(view.is_contiguous() ? view.data() : HostArray(view).data());
   }

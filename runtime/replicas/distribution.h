@@ -14,6 +14,11 @@ struct Distribution {
   Grouping shard_sets;
   /// Whether a download gives a row for each replica, and not one from the first set of each group.
   bool all_replicas = false;
+
+  /// How many a download gives.
+  std::int64_t rows() const { return all_replicas ? groups.replicas() : groups.num_groups(); }
+
+  bool operator==(const Distribution&) const = default;
 };
 
 }  // namespace abele::runtime

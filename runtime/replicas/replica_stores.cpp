@@ -22,8 +22,7 @@ void for_each_piece(const ReplicaStores::Download& download, std::int64_t shard_
   const auto& [groups, sets, all_replicas] = *download.residence.distribution;
   const std::int64_t bytes = download.residence.value_bytes;
   auto* rows = static_cast<std::byte*>(download.destination.data());
-  for (std::int64_t row = 0; row < (all_replicas ? groups.replicas() : groups.num_groups());
-       ++row) {
+  for (std::int64_t row = 0; row < download.residence.distribution->rows(); ++row) {
     const std::int64_t reader = all_replicas ? row : groups.members(row).front();
     for (const std::int64_t holder : sets.members(sets.group_of(reader))) {
       visit(holder,

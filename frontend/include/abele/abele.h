@@ -12,6 +12,7 @@
 #include "abele/graph.h"
 #include "abele/host_array.h"
 #include "abele/ir.h"
+#include "abele/loaded_session.h"
 #include "abele/mapped_variable.h"
 #include "abele/module.h"
 #include "abele/ops.h"

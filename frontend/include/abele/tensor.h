@@ -16,6 +16,7 @@
 #include "abele/handle.h"
 #include "abele/host_array.h"
 #include "abele/location.h"
+#include "abele/number.h"
 #include "abele/replica_grouping.h"
 #include "abele/shape.h"
 
@@ -116,24 +117,6 @@ namespace abele {
 
 template <typename Value>
 using TensorMap = std::unordered_map<Tensor, Value>;
-
-/// A plain number. It has no dtype until it meets a tensor.
-class Number {
- public:
-  using Value = std::variant<bool, std::int64_t, std::uint64_t, double>;
-
-  Number(std::same_as<bool> auto value) : value_(value) {}
-  Number(std::floating_point auto value) : value_(static_cast<double>(value)) {}
-  Number(std::signed_integral auto value) : value_(static_cast<std::int64_t>(value)) {}
-  template <std::unsigned_integral T>
-    requires(!std::same_as<T, bool>)
-  Number(T value) : value_(static_cast<std::uint64_t>(value)) {}
-
-  const Value& value() const { return value_; }
-
- private:
-  Value value_;
-};
 
 /// A tensor, or host data that becomes a constant of the dtype that its use calls for. It notes the
 /// line where it was written, which is how operators learn theirs.

@@ -21,6 +21,7 @@ from abele._core import (
     InternalError,
     Ir,
     IrOptions,
+    LoadedSession,
     Profile,
     RemoteBuffer,
     ReplicaGrouping,
@@ -39,6 +40,7 @@ from abele._core import (
     graph_input,
     graph_output,
     h2d_stream,
+    load,
     load_kernels,
     register_kernel,
     remote_buffer,
@@ -51,6 +53,7 @@ from abele._core import (
 )
 from abele._include import get_include
 from abele._jit import State, jit, state
+from abele._listings import ProgramInfo, StreamInfo, VariableInfo
 from abele._op import Op
 from abele._spec import TensorSpec
 from abele._tensor_file import TensorFile, load_tensors
@@ -101,15 +104,18 @@ __all__ = [
     "InternalError",
     "Ir",
     "IrOptions",
+    "LoadedSession",
     "Module",
     "Op",
     "Profile",
+    "ProgramInfo",
     "RemoteBuffer",
     "ReplicaGrouping",
     "ScaleError",
     "Session",
     "State",
     "Step",
+    "StreamInfo",
     "Tensor",
     "TensorByRef",
     "TensorFile",
@@ -117,6 +123,7 @@ __all__ = [
     "TensorSpec",
     "UndefinedValue",
     "Variable",
+    "VariableInfo",
     "__version__",
     "bfloat16",
     "bool",
@@ -156,6 +163,7 @@ __all__ = [
     "int32",
     "int64",
     "jit",
+    "load",
     "load_kernels",
     "load_tensors",
     "name_scope",

@@ -59,6 +59,8 @@ class ABELE_API HostView {
   MemoryKind memory() const { return memory_; }
   /// The number of elements.
   std::int64_t size() const { return size_; }
+  /// What the elements take, without any gaps.
+  std::size_t byte_size() const { return static_cast<std::size_t>(size_) * size_of(dtype_); }
   /// Whether the elements lie in row-major order with no gaps.
   bool is_contiguous() const;
 

@@ -1,4 +1,4 @@
-#include "frontend/session/weights.h"
+#include "runtime/session/weights.h"
 
 #include <algorithm>
 
@@ -13,14 +13,14 @@ std::byte* row_at(const HostView& array, std::int64_t index, std::int64_t row_by
 
 }  // namespace
 
-Weights::Weights(const Catalog& catalog, const runtime::World& world)
-    : catalog_(catalog), world_(world), own_copies_(catalog.data().size()) {}
+Weights::Weights(const Manifest& manifest, const runtime::World& world)
+    : manifest_(manifest), world_(world), own_copies_(manifest.data.size()) {}
 
 void Weights::attach(const runtime::Devices& devices) {
-  stores_ = std::make_unique<runtime::ReplicaStores>(
-      world_, devices, catalog_.signature().variables, catalog_.remote_dir());
+  stores_ = std::make_unique<runtime::ReplicaStores>(world_, devices, manifest_.signature.variables,
+                                                     manifest_.remote_dir);
   for (std::size_t i = 0; i < own_copies_.size(); ++i) {
-    if (!catalog_.data()[i].is_variable) send(i);
+    if (!manifest_.data[i].is_variable) send(i);
   }
   upload();
 }
@@ -40,7 +40,7 @@ void Weights::mark_stale(bool writes_variables) {
 void Weights::upload() {
   require_own_memory();
   for (std::size_t i = 0; i < own_copies_.size(); ++i) {
-    if (catalog_.data()[i].is_variable) send(i);
+    if (manifest_.data[i].is_variable) send(i);
   }
   stale_ = written_ = false;
   ++uploads_;
@@ -50,11 +50,11 @@ void Weights::download(runtime::StopCheck& stop) {
   require_own_memory();
   std::vector<runtime::ReplicaStores::Download> downloads;
   for (std::size_t i = 0; i < own_copies_.size(); ++i) {
-    const Catalog::Data& data = catalog_.data()[i];
+    const Manifest::Data& data = manifest_.data[i];
     if (!data.is_variable || !data.residence) continue;
     // The user may have changed a mapping, so the runs alone do not tell whether it is up to date.
     if (data.is_writable_mapping()) {
-      downloads.push_back({*data.residence, data.mapping->writable_view()});
+      downloads.push_back({*data.residence, data.writable_mapping()});
     } else if (written_) {
       downloads.push_back({*data.residence, own_copy(i)});
     }
@@ -67,7 +67,7 @@ void Weights::download(runtime::StopCheck& stop) {
 
 HostView Weights::read(std::size_t position) {
   require_own_memory();
-  const Catalog::Data& data = catalog_.data()[position];
+  const Manifest::Data& data = manifest_.data[position];
   // Before the first download, the groups' values are spread over their replicas' rows.
   const HostView copy = data.has_more_rows_when_read() ? own_copy(position) : host_copy(position);
   return {copy.data(), copy.dtype(), data.shape_when_read};
@@ -76,9 +76,9 @@ HostView Weights::read(std::size_t position) {
 void Weights::write(Writes writes) {
   require_own_memory();
   for (auto& [position, array] : writes) {
-    const Catalog::Data& data = catalog_.data()[position];
+    const Manifest::Data& data = manifest_.data[position];
     if (data.is_writable_mapping()) {
-      copy(array, data.mapping->writable_view());
+      copy(array, data.writable_mapping());
     } else {
       own_copies_[position] = std::move(array);
     }
@@ -89,8 +89,8 @@ void Weights::write(Writes writes) {
 }
 
 void Weights::require_own_memory() const {
-  if (!catalog_.remote_dir() || fork_generation_ == runtime::fork_generation() ||
-      std::ranges::none_of(catalog_.signature().variables, &runtime::Signature::Variable::remote)) {
+  if (!manifest_.remote_dir || fork_generation_ == runtime::fork_generation() ||
+      std::ranges::none_of(manifest_.signature.variables, &runtime::Signature::Variable::remote)) {
     return;
   }
   fail<RuntimeError>(
@@ -100,32 +100,31 @@ void Weights::require_own_memory() const {
 
 HostView Weights::host_copy(std::size_t position) const {
   const std::optional<HostArray>& own = own_copies_[position];
-  return own ? own->view() : catalog_.data()[position].view();
+  return own ? own->view() : manifest_.data[position].initial;
 }
 
 MutableHostView Weights::own_copy(std::size_t position) {
   std::optional<HostArray>& own = own_copies_[position];
   if (own) return *own;
-  const Catalog::Data& data = catalog_.data()[position];
-  const MutableHostView rows = own.emplace(catalog_.new_array(data, data.shape_when_read));
-  // It starts as the Ir's data, so that a download that fails loses nothing.
+  const Manifest::Data& data = manifest_.data[position];
+  const MutableHostView rows = own.emplace(manifest_.new_array(data, data.shape_when_read));
+  // It starts as the initial data, so that a download that fails loses nothing.
   const auto& [variable, entry, bytes, distribution] = *data.residence;
-  const runtime::Grouping& groups = distribution->groups;
-  const bool by_replica = distribution->all_replicas;
-  for (std::int64_t row = 0; row < (by_replica ? groups.replicas() : groups.num_groups()); ++row) {
-    std::copy_n(row_at(data.view(), by_replica ? groups.group_of(row) : row, bytes), bytes,
-                row_at(rows, row, bytes));
+  const bool spreads_groups = data.initial.size() != rows.size();
+  for (std::int64_t row = 0; row < distribution->rows(); ++row) {
+    const std::int64_t source = spreads_groups ? distribution->groups.group_of(row) : row;
+    std::copy_n(row_at(data.initial, source, bytes), bytes, row_at(rows, row, bytes));
   }
   return rows;
 }
 
 void Weights::flush(std::size_t position) const {
-  const Catalog::Data& data = catalog_.data()[position];
-  if (data.is_writable_mapping() && data.mapping->flush) data.mapping->flush();
+  const Manifest::Data& data = manifest_.data[position];
+  if (data.is_writable_mapping() && data.flush) data.flush();
 }
 
 void Weights::send(std::size_t position) const {
-  if (const auto& residence = catalog_.data()[position].residence) {
+  if (const auto& residence = manifest_.data[position].residence) {
     stores_->upload(*residence, host_copy(position));
   }
 }

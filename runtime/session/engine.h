@@ -3,9 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 
-#include "abele/session.h"
-#include "frontend/session/settings.h"
+#include "abele/export.h"
+#include "abele/session_base.h"
 #include "runtime/device.h"
 #include "runtime/executable.h"
 #include "runtime/profiler.h"
@@ -16,7 +17,14 @@
 
 namespace abele::detail {
 
-struct Snapshot;
+/// What the compiler made of an Ir, now or before it was exported.
+struct Compiled {
+  /// The bytes that `executable` was decoded from.
+  std::string serialised;
+  runtime::Executable executable;
+  /// Distinct kernels that had to be turned into machine code for it.
+  std::int64_t new_kernels = 0;
+};
 
 /// Runs programs for one replica, one at a time, with working memory of its own.
 class Runner {
@@ -30,26 +38,22 @@ class Runner {
   virtual std::int64_t bytes() const = 0;
 };
 
-/// One way of executing an Ir. Once made, it no longer reads the Ir.
+/// One way of executing programs.
 class Engine {
  public:
   virtual ~Engine() = default;
 
   /// Its variables and streams go by their symbols.
   virtual const runtime::Signature& signature() const = 0;
-  /// Null if it compiles nothing.
-  virtual const runtime::Executable* executable() const = 0;
+  /// Null if it interprets.
+  virtual const Compiled* compiled() const = 0;
   /// The engine and `variables` must outlive the runner.
   virtual std::unique_ptr<Runner> create_runner(const runtime::VariableStore& variables) = 0;
   /// Fills in the figures on kernels and code.
   virtual SessionStats stats() const = 0;
 };
 
-/// Compiles to an executable for `target`. The devices of its runners must outlive it.
-std::unique_ptr<Engine> create_compiled_engine(const Snapshot& snapshot, const Settings& settings,
-                                               const std::string& target);
-
-/// Interprets the graph as built.
-std::unique_ptr<Engine> create_reference_engine(const Snapshot& snapshot);
+/// The devices of its runners must outlive it.
+ABELE_API std::unique_ptr<Engine> create_compiled_engine(Compiled compiled);
 
 }  // namespace abele::detail

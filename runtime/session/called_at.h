@@ -2,7 +2,6 @@
 
 #include "abele/error.h"
 #include "abele/location.h"
-#include "abele/session.h"
 
 namespace abele::detail {
 

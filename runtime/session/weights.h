@@ -9,21 +9,22 @@
 #include <vector>
 
 #include "abele/host_array.h"
-#include "frontend/session/catalog.h"
 #include "runtime/device.h"
 #include "runtime/fork.h"
 #include "runtime/replicas/replica_stores.h"
+#include "runtime/session/manifest.h"
 
 namespace abele::detail {
 
-/// The host and device copies of a Session's variables and constants, by position in the catalog.
+/// The host and device copies of a Session's variables and constants, by position in the manifest.
 /// Callers keep threads apart.
 class Weights {
  public:
-  using Writes = std::vector<std::pair<std::size_t, HostArray>>;
+  using Write = std::pair<std::size_t, HostArray>;
+  using Writes = std::vector<Write>;
 
   /// Starts detached. Both must outlive it.
-  Weights(const Catalog& catalog, const runtime::World& world);
+  Weights(const Manifest& manifest, const runtime::World& world);
 
   /// Makes the device copies and uploads them. The devices must last until it detaches.
   void attach(const runtime::Devices& devices);
@@ -39,7 +40,7 @@ class Weights {
   void download(runtime::StopCheck& stop);
 
   bool is_stale(std::size_t position) const {
-    return stale_ && catalog_.data()[position].is_variable;
+    return stale_ && manifest_.data[position].is_variable;
   }
   /// The host copy as it is.
   HostView read(std::size_t position);
@@ -57,10 +58,9 @@ class Weights {
   void flush(std::size_t position) const;
   void send(std::size_t position) const;
 
-  const Catalog& catalog_;
+  const Manifest& manifest_;
   const runtime::World& world_;
-  /// Empty for as long as the Ir's initial array or mapping serves, which spares a copy of the
-  /// model.
+  /// Empty for as long as the initial array or mapping serves, which spares a copy of the model.
   std::vector<std::optional<HostArray>> own_copies_;
   std::unique_ptr<runtime::ReplicaStores> stores_;
   std::uint64_t fork_generation_ = runtime::fork_generation();

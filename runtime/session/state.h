@@ -9,12 +9,14 @@
 #include <string_view>
 #include <vector>
 
-#include "abele/session.h"
-#include "frontend/session/catalog.h"
-#include "frontend/session/engine.h"
-#include "frontend/session/gate.h"
-#include "frontend/session/settings.h"
-#include "frontend/session/weights.h"
+#include "abele/export.h"
+#include "abele/session_base.h"
+#include "absl/functional/function_ref.h"
+#include "runtime/session/engine.h"
+#include "runtime/session/gate.h"
+#include "runtime/session/manifest.h"
+#include "runtime/session/site.h"
+#include "runtime/session/weights.h"
 
 namespace abele::detail {
 
@@ -42,14 +44,15 @@ class SessionContext {
 };
 
 /// What all contexts of a Session share. Any thread may call any method.
-class SessionState : public std::enable_shared_from_this<SessionState> {
+class ABELE_API SessionState : public std::enable_shared_from_this<SessionState> {
  public:
-  /// Compiles `ir`, attaches if it should, and gives the first context.
-  static std::shared_ptr<SessionContext> start(const Ir& ir, const SessionOptions& options);
+  /// Gives the first context of a new Session.
+  static std::shared_ptr<SessionContext> start(Site site, std::unique_ptr<Engine> engine,
+                                               Manifest manifest, bool attach);
 
-  SessionState(const Ir& ir, const Snapshot& snapshot, const Settings& settings);
+  SessionState(Site site, std::unique_ptr<Engine> engine, Manifest manifest);
 
-  const Catalog& catalog() const { return catalog_; }
+  const Manifest& manifest() const { return manifest_; }
   bool is_attached() const { return attached_; }
 
   std::shared_ptr<SessionContext> add_context();
@@ -61,15 +64,18 @@ class SessionState : public std::enable_shared_from_this<SessionState> {
 
   void upload();
   void download(const StopCondition& stop);
-  /// By position in the catalog. All values date from the same moment.
+  /// By position in the manifest. All values date from the same moment.
   std::vector<HostArray> read(std::span<const std::size_t> positions);
+  /// Shows `look` the same values in place. Nothing runs meanwhile.
+  void inspect(std::span<const std::size_t> positions, const StopCondition& stop,
+               absl::FunctionRef<void(std::span<const HostView>)> look);
   /// Does the download that reading would, and copies nothing out.
   void refresh(std::span<const std::size_t> positions, const StopCondition& stop);
   void write(Weights::Writes writes);
 
   SessionStats stats(SessionContext& context);
   /// Throws ValueError on the reference device.
-  const runtime::Executable& executable(std::string_view caller) const;
+  const Compiled& compiled(std::string_view caller) const;
 
   void start_profile(SessionContext& context, std::int64_t max_events);
   /// These two need a profile to have been started.
@@ -79,24 +85,17 @@ class SessionState : public std::enable_shared_from_this<SessionState> {
  private:
   void require_attached(std::string_view caller) const;
   /// A variable that no download can reach, or null.
-  const Catalog::Data* read_only_variable() const;
+  const Manifest::Data* read_only_variable() const;
   /// These two need the gate.
   void download_now(const StopCondition& stop);
   void download_for(std::span<const std::size_t> positions, const StopCondition& stop);
-  const runtime::Devices& devices();
-  std::string choose_target();
   void attach();
   void detach();
   void equip(SessionContext& context);
 
-  Settings settings_;
-  runtime::World world_;
-  /// Empty until first needed.
-  runtime::Devices devices_;
-  /// Owns the MLIR context, which the engine may need to its end.
-  Ir ir_;
+  Site site_;
   std::unique_ptr<Engine> engine_;
-  Catalog catalog_;
+  Manifest manifest_;
 
   /// Guards all below, the engine, and the contexts' runners.
   Gate gate_;

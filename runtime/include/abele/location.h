@@ -2,8 +2,11 @@
 
 #include <cstdint>
 #include <source_location>
+#include <string>
 #include <string_view>
 #include <utility>
+
+#include "abele/export.h"
 
 namespace abele {
 
@@ -28,4 +31,10 @@ struct Located {
   Located(T value, Location where = {}) : value(std::move(value)), where(where) {}
 };
 
+namespace detail {
+
+/// `message`, followed by the user's line unless it ends with one already.
+ABELE_API std::string with_location(std::string_view message, Location where);
+
+}  // namespace detail
 }  // namespace abele

@@ -1,4 +1,4 @@
-#include "frontend/session/gate.h"
+#include "runtime/session/gate.h"
 
 #include "runtime/fail.h"
 

@@ -1,54 +1,26 @@
-#include "frontend/session/state.h"
+#include "runtime/session/state.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "frontend/ambiguity.h"
-#include "frontend/ir_state.h"
-#include "frontend/session/scale_checks.h"
-#include "frontend/snapshot.h"
 #include "runtime/fail.h"
 
 namespace abele::detail {
 
-std::shared_ptr<SessionContext> SessionState::start(const Ir& ir, const SessionOptions& options) {
-  const Settings settings = resolve_settings(options);
-  if (ir.options().check_inplace_ambiguity) check_inplace_ambiguity(ir);
-  Snapshot snapshot = take_snapshot(ir);
-  mlir::OwningOpRef<mlir::ModuleOp> unchecked;
-  if (!ir.options().check_log2_scale) {
-    unchecked = without_scale_checks(snapshot.module);
-    snapshot.module = *unchecked;
-  }
-  const auto state = std::make_shared<SessionState>(ir, snapshot, settings);
-  if (options.attach && ir.flavour() != Flavour::popxl) state->attach();
-  std::shared_ptr<SessionContext> context = state->add_context();
-  ir.state()->has_session = true;
-  return context;
+std::shared_ptr<SessionContext> SessionState::start(Site site, std::unique_ptr<Engine> engine,
+                                                    Manifest manifest, bool attach) {
+  const auto state =
+      std::make_shared<SessionState>(std::move(site), std::move(engine), std::move(manifest));
+  if (attach) state->attach();
+  return state->add_context();
 }
 
-SessionState::SessionState(const Ir& ir, const Snapshot& snapshot, const Settings& settings)
-    : settings_(settings),
-      world_(join_world(settings, snapshot.replication)),
-      ir_(ir),
-      engine_(settings.device == DeviceKind::reference
-                  ? create_reference_engine(snapshot)
-                  : create_compiled_engine(snapshot, settings, choose_target())),
-      catalog_(ir, snapshot, engine_->signature()),
-      weights_(catalog_, world_) {}
-
-const runtime::Devices& SessionState::devices() {
-  if (devices_.empty()) devices_ = open_devices(settings_, world_.replication);
-  return devices_;
-}
-
-std::string SessionState::choose_target() {
-  if (settings_.target) return *settings_.target;
-  // The names of GPU targets sort by age, and code for an older one runs on all later.
-  return std::ranges::min(devices() | std::views::transform(&runtime::Device::best_target));
-}
+SessionState::SessionState(Site site, std::unique_ptr<Engine> engine, Manifest manifest)
+    : site_(std::move(site)),
+      engine_(std::move(engine)),
+      manifest_(std::move(manifest)),
+      weights_(manifest_, site_.world()) {}
 
 std::shared_ptr<SessionContext> SessionState::add_context() {
   auto context = std::make_shared<SessionContext>(shared_from_this());
@@ -69,7 +41,8 @@ void SessionState::exit_scope(bool failed, const StopCondition& stop) {
   const Gate::Writer writer(gate_);
   if (--open_scopes_ > 0) return;
   const absl::Cleanup leave = [this] { detach(); };
-  if (settings_.download_on_exit && !failed && read_only_variable() == nullptr) download_now(stop);
+  if (site_.settings().download_on_exit && !failed && read_only_variable() == nullptr)
+    download_now(stop);
 }
 
 void SessionState::run(SessionContext& context, std::size_t program, runtime::Transfers& transfers,
@@ -89,7 +62,7 @@ void SessionState::run(SessionContext& context, std::size_t program, runtime::Tr
         stop_check);
     transfers.end();
   };
-  if (catalog_.signature().programs[program].writes_variables) {
+  if (manifest_.signature.programs[program].writes_variables) {
     const Gate::Writer writer(gate_);
     execute(/*writes_variables=*/true);
   } else {
@@ -107,7 +80,7 @@ void SessionState::upload() {
 void SessionState::download(const StopCondition& stop) {
   const Gate::Writer writer(gate_);
   require_attached("weights_to_host");
-  if (const Catalog::Data* variable = read_only_variable()) {
+  if (const Manifest::Data* variable = read_only_variable()) {
     fail<ValueError>("weights_to_host: '", variable->name, "' is mapped read-only");
   }
   download_now(stop);
@@ -125,11 +98,20 @@ void SessionState::download_for(std::span<const std::size_t> positions, const St
 
 std::vector<HostArray> SessionState::read(std::span<const std::size_t> positions) {
   std::vector<HostArray> arrays;
-  arrays.reserve(positions.size());
-  const Gate::Writer writer(gate_);
-  download_for(positions, {});
-  for (const std::size_t position : positions) arrays.emplace_back(weights_.read(position));
+  inspect(positions, {}, [&](std::span<const HostView> values) {
+    arrays = std::vector<HostArray>(values.begin(), values.end());
+  });
   return arrays;
+}
+
+void SessionState::inspect(std::span<const std::size_t> positions, const StopCondition& stop,
+                           absl::FunctionRef<void(std::span<const HostView>)> look) {
+  std::vector<HostView> values;
+  values.reserve(positions.size());
+  const Gate::Writer writer(gate_);
+  download_for(positions, stop);
+  for (const std::size_t position : positions) values.push_back(weights_.read(position));
+  look(values);
 }
 
 void SessionState::refresh(std::span<const std::size_t> positions, const StopCondition& stop) {
@@ -152,19 +134,19 @@ SessionStats SessionState::stats(SessionContext& context) {
   return stats;
 }
 
-const runtime::Executable& SessionState::executable(std::string_view caller) const {
-  const runtime::Executable* executable = engine_->executable();
-  if (executable == nullptr) {
+const Compiled& SessionState::compiled(std::string_view caller) const {
+  const Compiled* compiled = engine_->compiled();
+  if (compiled == nullptr) {
     fail<ValueError>(caller, ": the device 'reference' has no kernels; use 'cpu'");
   }
-  return *executable;
+  return *compiled;
 }
 
 void SessionState::start_profile(SessionContext& context, std::int64_t max_events) {
   const Gate::Reader reader(gate_, context.queue_);
   if (context.profiler_) fail<RuntimeError>("profile: the Session is being profiled already");
-  context.profiler_ =
-      std::make_unique<runtime::Profiler>(executable("profile"), world_.replication, max_events);
+  context.profiler_ = std::make_unique<runtime::Profiler>(compiled("profile").executable,
+                                                          site_.world().replication, max_events);
 }
 
 Profile SessionState::read_profile(SessionContext& context) {
@@ -183,14 +165,14 @@ void SessionState::require_attached(std::string_view caller) const {
   }
 }
 
-const Catalog::Data* SessionState::read_only_variable() const {
-  const auto found = std::ranges::find_if(catalog_.data(), &Catalog::Data::is_read_only_mapping);
-  return found != catalog_.data().end() ? &*found : nullptr;
+const Manifest::Data* SessionState::read_only_variable() const {
+  const auto found = std::ranges::find_if(manifest_.data, &Manifest::Data::is_read_only_mapping);
+  return found != manifest_.data.end() ? &*found : nullptr;
 }
 
 void SessionState::attach() {
   absl::Cleanup undo = [this] { detach(); };
-  weights_.attach(devices());
+  weights_.attach(site_.devices());
   for (const auto& entry : contexts_) {
     if (const auto context = entry.lock()) equip(*context);
   }
@@ -211,10 +193,10 @@ void SessionState::detach() {
 
 void SessionState::equip(SessionContext& context) {
   const runtime::ReplicaStores& stores = weights_.stores();
-  while (std::ssize(context.runners_) < world_.replication.local) {
+  while (std::ssize(context.runners_) < site_.world().replication.local) {
     context.runners_.push_back(engine_->create_runner(stores[context.runners_.size()]));
   }
-  context.crew_ = std::make_unique<runtime::Crew>(world_);
+  context.crew_ = std::make_unique<runtime::Crew>(site_.world());
   context.device_bytes_ = context.runners_.front()->bytes() + stores[0].bytes();
   context.remote_bytes_ = stores[0].remote_bytes();
 }

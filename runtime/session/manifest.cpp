@@ -1,0 +1,38 @@
+#include "runtime/session/manifest.h"
+
+#include <algorithm>
+#include <span>
+
+#include "absl/strings/str_join.h"
+#include "runtime/fail.h"
+
+namespace abele::detail {
+
+std::uint32_t Manifest::find_program(std::string_view name, std::string_view caller) const {
+  return find_by_name(signature.programs, name, "program", caller);
+}
+
+std::vector<std::size_t> Manifest::variables() const {
+  std::vector<std::size_t> positions;
+  for (std::size_t i = 0; i < data.size(); ++i) {
+    if (data[i].is_variable) positions.push_back(i);
+  }
+  return positions;
+}
+
+HostArray Manifest::new_array(const Data& variable, const Shape& shape) const {
+  const DType dtype = variable.initial.dtype();
+  if (remote_dir && is_remote(variable)) return HostArray::in_file(dtype, shape, *remote_dir);
+  return {dtype, shape};
+}
+
+std::string list_names(const std::vector<std::string>& names) {
+  constexpr std::size_t kMostShown = 12;
+  if (names.empty()) return "none";
+  const std::span shown = std::span(names).first(std::min(names.size(), kMostShown));
+  const std::string list = "'" + absl::StrJoin(shown, "', '") + "'";
+  return shown.size() == names.size() ? list
+                                      : join(list, " and ", names.size() - shown.size(), " more");
+}
+
+}  // namespace abele::detail
