@@ -13,6 +13,7 @@ import popart
 import popxl
 from abele import ops
 from abele.ops.var_updates import adam_updater, lamb_updater
+from numpy_kernels import NumpyOp
 from public_ops import PUBLIC_OPS, parameters_of
 
 LARGEST = 2**63 - 1
@@ -81,6 +82,7 @@ FITTING = {
     "cross_entropy nll_loss nll_loss_with_softmax_grad gather tied_gather": (
         lambda: [floats(2, 3), ints(2)]
     ),
+    "custom_call": lambda: [NumpyOp(abs).name, matrices(1), [floats(2, 3).spec], {"k": 1}],
     "dropout": lambda: [floats(2, 3), seed(), 0.5],
     "dynamic_slice": lambda: [floats(2, 3), ints(1), [1], [2], False],
     "dynamic_update dynamic_update_": (
