@@ -215,8 +215,12 @@ PrintStyle parse_print_style(std::string_view bytes) {
   return decode_print_style(message);
 }
 
+std::string format_tensor(std::string_view title, const HostView& tensor, const PrintStyle& style) {
+  return Printer(tensor, style).format(title);
+}
+
 void print(std::string_view title, const HostView& tensor, const PrintStyle& style) {
-  const std::string text = Printer(tensor, style).format(title);
+  const std::string text = format_tensor(title, tensor, style);
   // A closed or full stream is no reason to end a run.
   (void)std::fwrite(text.data(), 1, text.size(), stderr);
   (void)std::fflush(stderr);

@@ -32,7 +32,10 @@ PrintStyle decode_print_style(const format::PrintStyle& message);
 /// The same for a serialised message.
 ABELE_API PrintStyle parse_print_style(std::string_view bytes);
 
-/// Writes the title and the bracketed elements to file descriptor 2, in one piece.
+/// The title and the bracketed elements, with a newline at the end.
+ABELE_API std::string format_tensor(std::string_view title, const HostView& tensor,
+                                    const PrintStyle& style);
+/// Writes that to file descriptor 2, in one piece.
 ABELE_API void print(std::string_view title, const HostView& tensor, const PrintStyle& style);
 
 }  // namespace abele::runtime

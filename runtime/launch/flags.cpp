@@ -10,22 +10,13 @@
 #include "abele/replication.h"
 #include "runtime/fail.h"
 #include "runtime/replicas/launch_variables.h"
+#include "runtime/whole_number_flag.h"
 
 namespace abele::launch {
 namespace {
 
 CLI::Validator whole_number(std::int64_t least) {
-  const auto check = [=](std::string& text) -> std::string {
-    const std::optional value = runtime::parse_number<std::int64_t>(text);
-    if (!value || *value < least || *value > Replication::kMaxTotal) {
-      return join("'", text, "' is not a whole number from ", least, " to ",
-                  Replication::kMaxTotal);
-    }
-    // CLI11 would read a leading zero as octal.
-    text = std::to_string(*value);
-    return {};
-  };
-  return {check, ""};
+  return whole_number_flag(least, Replication::kMaxTotal);
 }
 
 std::string check_seconds(const std::string& text) {
