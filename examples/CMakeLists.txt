@@ -1,2 +1,3 @@
+add_subdirectory(deploy)
 add_subdirectory(guide)
 add_subdirectory(mnist)

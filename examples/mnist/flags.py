@@ -12,11 +12,11 @@ FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 
 
 def parse_flags() -> argparse.Namespace:
-    return _shared_parser("Trains a two-layer network on MNIST, and tests it.").parse_args()
+    return _training_parser("Trains a two-layer network on MNIST, and tests it.").parse_args()
 
 
 def parse_rts_flags() -> argparse.Namespace:
-    parser = _shared_parser("Trains a two-layer network on MNIST, on several replicas.")
+    parser = _training_parser("Trains a two-layer network on MNIST, on several replicas.")
     add = parser.add_argument
     add(
         "--replication-factor",
@@ -38,6 +38,23 @@ def parse_rts_flags() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def parse_export_flags() -> argparse.Namespace:
+    parser = _shared_parser("Exports the network and its data, for examples/deploy.")
+    parser.add_argument("folder", type=Path, help="gets mnist.abele and batches.safetensors")
+    parser.add_argument("--target", help="such as x86-64-v3 or sm_90; without it, this machine")
+    return parser.parse_args()
+
+
+def _training_parser(description: str) -> argparse.ArgumentParser:
+    parser = _shared_parser(description)
+    add = parser.add_argument
+    add(
+        "--epochs", type=_whole_number(1, 2**31 - 1), default=1, help="passes over the training set"
+    )
+    add("--losses", type=Path, help="write the loss of each step to this file")
+    return parser
+
+
 def _shared_parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
@@ -46,7 +63,6 @@ def _shared_parser(description: str) -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--batch-size", type=count, default=8, help="samples in a training step")
     add("--test-batch-size", type=count, default=80, help="samples in a test step")
-    add("--epochs", type=count, default=1, help="passes over the training set")
     add("--lr", type=_rate, default=0.005, help="the learning rate")
     add(
         "--limit-nbatches",
@@ -65,7 +81,6 @@ def _shared_parser(description: str) -> argparse.ArgumentParser:
         help="decides the first weights and the order of the samples",
     )
     add("--device", default="cpu", help="where to run: cpu, cuda, cuda:N or reference")
-    add("--losses", type=Path, help="write the loss of each step to this file")
     return parser
 
 

@@ -86,6 +86,13 @@ def test_the_runtime_needs_no_compiler_and_no_mpi(runtime):
         assert not [path for path in outside if re.search("(?i)llvm|mlir|mpi|abele", path)], binary
 
 
+def test_the_runtime_alone_trains_an_export(runtime):
+    system, prefix = runtime
+    libraries = libraries_of(system, uses.deploy(system, prefix))
+    assert not [path for path in libraries if re.search(r"LLVM|MLIR|libpython|libabele\.so", path)]
+    uses.use_abele_run(system)
+
+
 def test_the_runtimes_headers_need_no_others(runtime):
     system, prefix = runtime
     includes = [f"-include{header}" for header in prefix.glob("include/abele/*.h")]

@@ -2,8 +2,10 @@
 
 import re
 import shutil
+import sys
 
-from systems import CHECKOUT
+import abele
+from systems import CHECKOUT, run
 
 
 def copy(system, folder):
@@ -32,6 +34,26 @@ def build_the_manuals_project(system, prefix=None):
 
 def check_accuracy(output):
     assert float(re.search(r"test accuracy: ([\d.]+)%", output)[1]) >= 81
+
+
+def export_mnist(system):
+    """With the tests' own Python, as a deployed system has none. Gives the export and its data."""
+    folder = system.home / "exported"
+    run(sys.executable, CHECKOUT / "examples/mnist/export.py", folder)
+    return folder / "mnist.abele", folder / "batches.safetensors"
+
+
+def deploy(system, prefix=None):
+    """Builds examples/deploy, trains with it, and gives the program."""
+    program = build_with_gcc(system, copy(system, "examples/deploy"), prefix) / "deploy"
+    check_accuracy(system.run(program, *export_mnist(system), "weights.safetensors"))
+    assert set(abele.load_tensors(system.home / "weights.safetensors")) == {"W0", "b0", "W1", "b1"}
+    return program
+
+
+def use_abele_run(system):
+    kept = copy(system, "tests/python/exports/kept") / "version_1_x86-64.abele"
+    assert "convolution" in system.run("abele-run", "profile", kept, "--program", "look")
 
 
 def use_abele_opt(system):

@@ -1,6 +1,7 @@
 """The packages of `./run deb` bring all that they need to a new Debian, and no more."""
 
 import re
+import shutil
 
 import pytest
 
@@ -44,6 +45,7 @@ def test_the_runtimes_libraries_are_all_there(runtime):
     files = runtime.run("dpkg", "--listfiles", "abele-runtime").split()
     binaries = [file for file in files if re.search(r"/bin/.|\.so$", file)]
     assert "not found" not in runtime.run("ldd", *binaries)
+    uses.use_abele_run(runtime)
     uses.use_launcher(runtime, "poprun")
 
 
@@ -54,6 +56,11 @@ def test_the_compiler_brings_no_headers_of_its_dependencies(whole):
 
 def test_mnist_trains(whole, examples):
     uses.check_accuracy(whole.run(examples / "mnist"))
+
+
+def test_a_program_built_elsewhere_trains_an_export(whole, runtime):
+    program = shutil.copy(uses.deploy(whole), runtime.home)
+    uses.check_accuracy(runtime.run(program, *uses.export_mnist(runtime), "weights.safetensors"))
 
 
 def test_a_job_of_two_processes(whole, examples):
