@@ -30,6 +30,10 @@ def examples_in(page, language):
         "docs/popxl.md",
         "docs/profiling.md",
         "docs/architecture.md",
+        "docs/numerics.md",
+        "docs/files.md",
+        "docs/exporting.md",
+        "docs/debugging.md",
     ],
 )
 @pytest.mark.cpu_only
