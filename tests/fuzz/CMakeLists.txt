@@ -19,9 +19,20 @@ target_link_libraries(fuzz_safetensors PRIVATE absl::function_ref absl::strings 
 abele_add_fuzzer(idx examples/mnist/idx.cpp)
 target_link_libraries(fuzz_idx PRIVATE ZLIB::ZLIB)
 
+abele_add_fuzzer(npy runtime/run/npy.cpp runtime/host_array.cpp runtime/shape.cpp runtime/strided.cpp
+  runtime/file_memory.cpp)
+target_link_libraries(fuzz_npy PRIVATE absl::cleanup absl::function_ref absl::strings)
+
 # Its seeds are compiled programs with their machine code taken out.
-abele_add_fuzzer(executable
+set(executable_reader
   runtime/decode.cpp runtime/dtype.cpp runtime/executable.cpp runtime/explain.cpp runtime/print.cpp
   runtime/replicas/collective.cpp runtime/replicas/combine.cpp runtime/replicas/grouping.cpp
   runtime/shape.cpp)
+abele_add_fuzzer(executable ${executable_reader})
 target_link_libraries(fuzz_executable PRIVATE abele_format absl::str_format absl::strings)
+
+abele_add_fuzzer(export ${executable_reader} runtime/files/json.cpp runtime/files/safetensors.cpp
+  runtime/session/export_decoder.cpp runtime/session/export_format.cpp)
+target_compile_definitions(fuzz_export PRIVATE ABELE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(fuzz_export PRIVATE
+  abele_format absl::function_ref absl::str_format absl::strings nlohmann_json::nlohmann_json ZLIB::ZLIB)
