@@ -114,7 +114,8 @@ class Printer {
     if (is_floating_point(dtype)) return spell_floats();
     Words words(elements_.size());
     std::ranges::transform(elements_, words.begin(), [&](const std::byte* element) -> std::string {
-      if (dtype == bool_) return read<bool>(element) ? "true" : "false";
+      // A file may hold any byte for true, which a C++ bool must not.
+      if (dtype == bool_) return *element != std::byte{0} ? "true" : "false";
       return is_signed(dtype) ? spell(read<std::int64_t>(element))
                               : spell(read<std::uint64_t>(element));
     });

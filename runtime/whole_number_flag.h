@@ -7,7 +7,7 @@
 #include <CLI/CLI.hpp>
 
 #include "runtime/fail.h"
-#include "runtime/replicas/launch_variables.h"
+#include "runtime/parse_number.h"
 
 namespace abele {
 

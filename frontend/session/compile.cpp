@@ -7,6 +7,7 @@
 #include "frontend/session/engines.h"
 #include "frontend/session/user_cache.h"
 #include "frontend/snapshot.h"
+#include "runtime/environment.h"
 #include "runtime/fail.h"
 #include "runtime/status.h"
 
@@ -14,13 +15,13 @@ namespace abele::detail {
 namespace {
 
 std::optional<std::filesystem::path> choose_cache_dir(std::optional<std::filesystem::path> folder) {
-  if (!folder) folder = environment("ABELE_CACHE_DIR");
+  if (!folder) folder = runtime::environment("ABELE_CACHE_DIR");
   if (!folder) return user_cache_folder();
   return folder->empty() || *folder == "off" ? std::nullopt : folder;
 }
 
 std::optional<std::int64_t> bytes_in(const char* name) {
-  const std::optional<std::string> text = environment(name);
+  const std::optional<std::string> text = runtime::environment(name);
   if (!text) return std::nullopt;
   double mebibytes = 0;
   if (!absl::SimpleAtod(*text, &mebibytes) || !(mebibytes >= 0)) {
@@ -44,7 +45,7 @@ Compiled compile(const Snapshot& snapshot, const SessionOptions& options, Site& 
       .threads = settings.threads,
       .cache_dir = choose_cache_dir(options.cache_dir),
       .cache_bytes = bytes_in("ABELE_CACHE_MB").value_or(passes::kDefaultCacheBytes),
-      .dump_dir = environment("ABELE_DUMP_DIR"),
+      .dump_dir = runtime::environment("ABELE_DUMP_DIR"),
   };
   auto [serialised, new_kernels] = unwrap(passes::compile(snapshot.module, chosen));
   runtime::Executable executable = runtime::parse_executable(serialised);

@@ -1,19 +1,19 @@
 #include "frontend/session/user_cache.h"
 
-#include <cstdlib>
 #include <system_error>
 
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "runtime/environment.h"
 
 namespace abele::detail {
 namespace {
 
 /// XDG's rule is that a relative path counts as unset.
 std::optional<std::filesystem::path> absolute_path_in(const char* variable) {
-  const char* value = std::getenv(variable);
-  if (value == nullptr || *value != '/') return std::nullopt;
-  return value;
+  const std::filesystem::path path = runtime::environment(variable).value_or("");
+  return path.is_absolute() ? std::optional(path) : std::nullopt;
 }
 
 std::optional<std::filesystem::path> cache_home() {

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "absl/cleanup/cleanup.h"
+#include "runtime/environment.h"
 #include "runtime/fail.h"
 
 namespace abele::runtime::cpu {
@@ -39,17 +40,17 @@ void write_all(int file, std::string_view bytes) {
 /// A memory file, unless ABELE_PERF_DIR asks for one that outlasts the process. perf reads symbols
 /// from a mapping's file when it reports, and heeds /tmp/perf-PID.map only for anonymous memory.
 int create_file_for(std::string_view code) {
-  const char* folder = std::getenv("ABELE_PERF_DIR");
-  if (folder == nullptr || *folder == '\0') {
+  const std::optional<std::string> folder = environment("ABELE_PERF_DIR");
+  if (!folder) {
     const int file = memfd_create("abele-kernels", MFD_CLOEXEC);
     if (file < 0) fail_in("memfd_create");
     return file;
   }
   std::error_code ignored;  // Opening the file fails too, and is reported.
-  std::filesystem::create_directories(folder, ignored);
+  std::filesystem::create_directories(*folder, ignored);
   // Named by its content and never truncated, so loading again rewrites the bytes that it has.
   const std::string path =
-      join(folder, "/abele-kernels-", std::hex, std::hash<std::string_view>()(code), ".so");
+      join(*folder, "/abele-kernels-", std::hex, std::hash<std::string_view>()(code), ".so");
   const int file = open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
   if (file < 0) fail_in("ABELE_PERF_DIR: " + path);
   return file;

@@ -7,7 +7,7 @@
 #include "runtime/cuda/plugin.h"
 #include "runtime/cuda/queue.h"
 #include "runtime/fail.h"
-#include "runtime/replicas/launch_variables.h"
+#include "runtime/parse_number.h"
 
 namespace abele::runtime::cuda {
 namespace {

@@ -8,6 +8,7 @@
 
 #include "abele/error.h"
 #include "absl/cleanup/cleanup.h"
+#include "runtime/environment.h"
 
 namespace abele::runtime::cuda {
 namespace {
@@ -17,10 +18,7 @@ constexpr std::size_t kMaxOperations = 1 << 15;
 constexpr std::uint64_t kRunsUntilStale = 8;
 constexpr int kMaxFailedCaptures = 3;
 
-bool are_graphs_off() {
-  const char* setting = std::getenv("ABELE_CUDA_GRAPHS");
-  return setting != nullptr && std::string_view(setting) == "0";
-}
+bool are_graphs_off() { return environment("ABELE_CUDA_GRAPHS") == "0"; }
 
 }  // namespace
 

@@ -99,7 +99,8 @@ CustomKernel runtime::find_custom_kernel(std::string_view name, std::string_view
   const auto found = kernels.find({std::string(name), std::string(device)});
   if (found != kernels.end()) return found->second;
   fail<RuntimeError>("custom_call: no kernel '", name, "' is registered for '", device,
-                     "'; use load_kernels or register_kernel first", At{location});
+                     "'; use load_kernels or register_kernel first, or abele-run's --kernels",
+                     At{location});
 }
 
 }  // namespace abele

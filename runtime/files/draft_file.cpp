@@ -14,7 +14,8 @@
 
 namespace abele::runtime {
 
-DraftFile::DraftFile(std::filesystem::path path) : path_(std::move(path)) {
+DraftFile::DraftFile(std::filesystem::path path, const std::filesystem::path& model)
+    : path_(std::move(path)) {
   std::error_code error;
   target_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path_, error), error);
   if (error) fail<RuntimeError>("cannot write ", path_.string(), ": ", error.message());
@@ -24,12 +25,13 @@ DraftFile::DraftFile(std::filesystem::path path) : path_(std::move(path)) {
     fail<RuntimeError>("cannot write ", path_.string(), ": it is not a file");
   }
 
-  // Not mkstemp, whose files ignore the umask. A file that is replaced gets no more permissions.
+  const bool inherits = replaces || stat(model.c_str(), &old) == 0;
+  // Not mkstemp, whose files ignore the umask.
   std::random_device random;
   const std::filesystem::path draft =
       target_.parent_path() / join(".abele-", std::hex, random(), random(), ".draft");
   descriptor_ = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                     replaces ? old.st_mode & ACCESSPERMS : DEFFILEMODE);
+                     inherits ? old.st_mode & ACCESSPERMS : DEFFILEMODE);
   require(descriptor_ >= 0);
   draft_ = draft;
 }

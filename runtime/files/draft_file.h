@@ -12,7 +12,8 @@ namespace abele::runtime {
 /// the path and the reason.
 class ABELE_API DraftFile {
  public:
-  explicit DraftFile(std::filesystem::path path);
+  /// It gets no more permissions than the file that it replaces, or else than `model`.
+  explicit DraftFile(std::filesystem::path path, const std::filesystem::path& model = {});
   DraftFile(const DraftFile&) = delete;
   DraftFile& operator=(const DraftFile&) = delete;
   /// Removes the draft, unless it was published.

@@ -129,7 +129,8 @@ std::span<const std::byte> header_in(std::span<const std::byte> contents) {
   std::uint64_t length = 0;
   std::memcpy(&length, contents.data(), kLengthBytes);
   if (length > kMaxHeaderBytes)
-    fail<ValueError>("its header claims ", length, " bytes, and may have ", kMaxHeaderBytes);
+    fail<ValueError>("it is no safetensors file: its header claims ", length,
+                     " bytes, and may have ", kMaxHeaderBytes);
   if (length > contents.size() - kLengthBytes) {
     fail<ValueError>("it is cut short, within its header of ", length, " bytes");
   }

@@ -37,6 +37,12 @@ TensorFile read_file(const fs::path& path, std::string_view format) {
   return file;
 }
 
+/// The file by which what was saved under `path` is found.
+fs::path entrance_to(const fs::path& path) {
+  const bool is_sharded = !fs::exists(status_of(path)) && fs::exists(status_of(index_for(path)));
+  return is_sharded ? index_for(path) : path;
+}
+
 Index read_index(const fs::path& path) {
   const Json fields = parse_json_object(MappedFile(path).bytes(), path.string());
   if (!fields.contains("weight_map") || !fields["weight_map"].is_object()) {
@@ -122,6 +128,7 @@ void write_file(DraftFile& draft, const NamedViews& tensors, const Metadata& met
 std::vector<std::string> write_shards(const fs::path& path, std::span<const NamedViews> shards,
                                       const Metadata& metadata, std::string_view tag) {
   const std::string stem = join(path.stem().string(), tag.empty() ? "" : "-", tag);
+  const fs::path older = entrance_to(path);
   std::vector<std::string> files;
   std::deque<DraftFile> drafts;
   Json places = Json::object();
@@ -129,7 +136,7 @@ std::vector<std::string> write_shards(const fs::path& path, std::span<const Name
   for (const NamedViews& shard : shards) {
     const std::string& file = files.emplace_back(absl::StrFormat(
         "%s-%05d-of-%05d%s", stem, drafts.size() + 1, shards.size(), path.extension().string()));
-    write_file(drafts.emplace_back(path.parent_path() / file), shard, metadata);
+    write_file(drafts.emplace_back(path.parent_path() / file, older), shard, metadata);
     for (const auto& [name, view] : shard) {
       // By way of its text, which shows that it is UTF-8.
       places[name] = Json::parse(quote_json(file));
@@ -138,7 +145,7 @@ std::vector<std::string> write_shards(const fs::path& path, std::span<const Name
   }
   const std::string text =
       Json{{"metadata", {{"total_size", total}}}, {"weight_map", places}}.dump(2) + "\n";
-  DraftFile& index = drafts.emplace_back(index_for(path));
+  DraftFile& index = drafts.emplace_back(index_for(path), older);
   index.write(std::as_bytes(std::span(text)));
   index.finish();
 
@@ -152,17 +159,24 @@ fs::path model_file_at(const fs::path& path) {
   return fs::is_directory(status_of(path)) ? path / "model.safetensors" : path;
 }
 
-TensorFile read_tensors(const fs::path& path, std::string_view format) {
-  if (path.string().ends_with(kIndexSuffix)) return read_shards(path, format);
-  const bool is_sharded = !fs::exists(status_of(path)) && fs::exists(status_of(index_for(path)));
-  return is_sharded ? read_shards(index_for(path), format) : read_file(path, format);
+fs::path saved_name_of(const fs::path& path) {
+  std::string name = path.string();
+  if (name.ends_with(kIndexSuffix)) name.resize(name.size() - kIndexSuffix.size());
+  return name;
 }
 
-void write_tensors(const fs::path& path, const NamedViews& tensors,
+TensorFile read_tensors(const fs::path& path, std::string_view format) {
+  const fs::path entrance = entrance_to(path);
+  return entrance.string().ends_with(kIndexSuffix) ? read_shards(entrance, format)
+                                                   : read_file(entrance, format);
+}
+
+void write_tensors(const fs::path& name_or_index, const NamedViews& tensors,
                    const SaveTensorsOptions& options, std::string_view tag) {
+  const fs::path path = saved_name_of(name_or_index);
   const std::vector<NamedViews> shards = deal_into_shards(tensors, options.max_shard_bytes);
   // This also refuses a path that can be no file, before shards are named after it.
-  DraftFile whole(path);
+  DraftFile whole(path, index_for(path));
   std::set<std::string> outdated = shards_saved_under(path);
   if (shards.size() > 1) {
     for (const std::string& file : write_shards(path, shards, options.metadata, tag)) {

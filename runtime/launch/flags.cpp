@@ -9,7 +9,7 @@
 
 #include "abele/replication.h"
 #include "runtime/fail.h"
-#include "runtime/replicas/launch_variables.h"
+#include "runtime/parse_number.h"
 #include "runtime/whole_number_flag.h"
 
 namespace abele::launch {

@@ -10,8 +10,9 @@
 #include <unistd.h>
 
 #include "absl/strings/str_join.h"
+#include "runtime/environment.h"
 #include "runtime/launch/process.h"
-#include "runtime/replicas/launch_variables.h"
+#include "runtime/parse_number.h"
 
 namespace abele::launch {
 namespace {
@@ -88,8 +89,8 @@ int run_mpirun(const Flags& flags, const Words& arguments) {
 }
 
 void limit_rest_of_job() {
-  const char* text = std::getenv(kKeeperVariable);
-  if (const std::optional keeper = runtime::parse_number<pid_t>(text != nullptr ? text : "")) {
+  const std::string text = runtime::environment(kKeeperVariable).value_or("");
+  if (const std::optional keeper = runtime::parse_number<pid_t>(text)) {
     start_grace_of_parent(*keeper);
   }
 }

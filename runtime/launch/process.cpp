@@ -6,7 +6,6 @@
 #include <cstring>
 #include <exception>
 #include <filesystem>
-#include <fstream>
 #include <optional>
 #include <system_error>
 #include <utility>
@@ -16,7 +15,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/replicas/launch_variables.h"
+#include "runtime/launch/parent.h"
+#include "runtime/parse_number.h"
 
 namespace abele::launch {
 namespace {
@@ -43,15 +43,6 @@ sigset_t watched_signals() {
     if (action.sa_handler != SIG_IGN) sigaddset(&signals, signal);
   }
   return signals;
-}
-
-std::optional<pid_t> parent_of(const std::filesystem::path& process) {
-  std::ifstream status(process / "status");
-  for (std::string line; std::getline(status, line);) {
-    constexpr std::string_view kLabel = "PPid:\t";
-    if (line.starts_with(kLabel)) return runtime::parse_number<pid_t>(line.substr(kLabel.size()));
-  }
-  return std::nullopt;
 }
 
 // The id of a child cannot be reused before this process has waited for it, so no stranger is hit.

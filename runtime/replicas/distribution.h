@@ -17,6 +17,8 @@ struct Distribution {
 
   /// How many a download gives.
   std::int64_t rows() const { return all_replicas ? groups.replicas() : groups.num_groups(); }
+  /// Whether a download has an axis for them.
+  bool has_rows() const { return all_replicas || rows() > 1; }
 
   bool operator==(const Distribution&) const = default;
 };

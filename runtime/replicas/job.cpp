@@ -13,8 +13,9 @@ namespace {
 
 constexpr Plugin kMpi{"MPI plug-in", "libabele_mpi.so", "abele_join_job"};
 
-// Asked before MPI is, which would start a job of its own or wait for processes that never come.
-void check_launched_as(const Replication& replication) {
+}  // namespace
+
+void require_launched_as(const Replication& replication) {
   const std::optional ranks = kRanks.read();
   const std::optional rank = kRank.read();
   if (ranks == replication.processes() && rank == replication.process()) return;
@@ -24,10 +25,9 @@ void check_launched_as(const Replication& replication) {
                                    : "was not started by abele-launch or Open MPI's mpirun");
 }
 
-}  // namespace
-
 Network& join_job(const Replication& replication, std::chrono::duration<double> timeout) {
-  check_launched_as(replication);
+  // Asked before MPI is, which would start a job of its own or wait for processes that never come.
+  require_launched_as(replication);
   static auto* const join_over_mpi = reinterpret_cast<decltype(abele_join_job)*>(load_plugin(kMpi));
   try {
     return *join_over_mpi(static_cast<int>(replication.process()),

@@ -9,6 +9,9 @@
 // The processes that a launcher started together.
 namespace abele::runtime {
 
+/// Throws RuntimeError if this process is not the one that `replication` describes.
+void require_launched_as(const Replication& replication);
+
 /// The network of this process's job, which lasts until the process exits. The first call loads the
 /// MPI plug-in and waits for the other processes, for `timeout` at most. Throws RuntimeError if
 /// this process is not the one that `replication` describes, or if there is no MPI.

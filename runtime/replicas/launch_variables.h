@@ -1,27 +1,17 @@
 #pragma once
 
-#include <charconv>
 #include <cstdint>
-#include <cstdlib>
 #include <optional>
-#include <string_view>
-#include <system_error>
+#include <string>
 
 #include "abele/replication.h"
+#include "runtime/environment.h"
 #include "runtime/fail.h"
+#include "runtime/parse_number.h"
 
 // The environment variables that tell a process its place in a job. This is all in the header,
 // because abele-launch does not link the runtime.
 namespace abele::runtime {
-
-/// The whole of `text` as a decimal number.
-template <typename Number>
-std::optional<Number> parse_number(std::string_view text) {
-  Number value{};
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && stop == text.data() + text.size() ? std::optional(value)
-                                                                   : std::nullopt;
-}
 
 struct LaunchVariable {
   const char* name;
@@ -29,12 +19,12 @@ struct LaunchVariable {
 
   /// Nothing if it is unset or empty. Throws ValueError if it holds no fitting number.
   std::optional<std::int64_t> read() const {
-    const char* text = std::getenv(name);
-    if (text == nullptr || *text == '\0') return std::nullopt;
-    const std::optional value = parse_number<std::int64_t>(text);
+    const std::optional<std::string> text = environment(name);
+    if (!text) return std::nullopt;
+    const std::optional value = parse_number<std::int64_t>(*text);
     if (!value || *value < least || *value > Replication::kMaxTotal) {
       fail<ValueError>(name, " must be a whole number from ", least, " to ", Replication::kMaxTotal,
-                       ", but is '", text, "'");
+                       ", but is '", *text, "'");
     }
     return value;
   }

@@ -3,17 +3,17 @@
 #include <filesystem>
 #include <set>
 #include <string>
-#include <system_error>
 #include <vector>
 
 #include "abele/loaded_session.h"
 #include "absl/strings/str_format.h"
 #include "runtime/fail.h"
 #include "runtime/files/draft_file.h"
+#include "runtime/files/shards.h"
+#include "runtime/names.h"
 #include "runtime/print.h"
 #include "runtime/run/commands.h"
 #include "runtime/run/stream_files.h"
-#include "runtime/session/manifest.h"
 
 namespace abele::runner {
 namespace {
@@ -28,9 +28,14 @@ const ProgramInfo& chosen_program(const LoadedSession& session, const Flags& fla
                       : 0];
 }
 
+/// The same for all the paths that lead to one file, or to one set of shards.
+std::filesystem::path destination_of(const std::filesystem::path& path) {
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(runtime::saved_name_of(path)));
+}
+
 /// A mistaken path should not cost the results of a long run.
-void require_writable(const LoadedSession& session, const StreamFiles& outputs,
-                      const Flags& flags) {
+void check_destinations(const LoadedSession& session, const StreamFiles& outputs,
+                        const Flags& flags) {
   std::vector<std::filesystem::path> paths;
   for (const auto& [name, path] : outputs) paths.push_back(path);
   for (const auto& pattern : {flags.save, flags.save_variables, flags.trace}) {
@@ -39,15 +44,14 @@ void require_writable(const LoadedSession& session, const StreamFiles& outputs,
     if (flags.trace || session.replication().processes() == 1) require_own_path(*pattern);
     paths.push_back(own_path(*pattern));
   }
-  std::set<std::filesystem::path> targets;
+  const std::filesystem::path exported = destination_of(flags.export_path);
+  std::set<std::filesystem::path> destinations;
   for (const std::filesystem::path& path : paths) {
     const runtime::DraftFile probe(path);
-    if (!targets.insert(probe.target()).second) {
+    if (!destinations.insert(destination_of(path)).second) {
       fail<ValueError>("two results would be written to ", path.string());
     }
-    std::error_code ignored;
-    const bool is_export = std::filesystem::equivalent(path, flags.export_path, ignored);
-    if (is_export && !(flags.save && path == own_path(*flags.save))) {
+    if (destination_of(path) == exported && !(flags.save && path == own_path(*flags.save))) {
       fail<ValueError>("only --save may write over the export, ", path.string());
     }
   }
@@ -119,7 +123,7 @@ std::string execute(const Flags& flags) {
   NamedOutputs outputs = session.create_host_outputs(flags.program, kNowhere);
   const Step step = session.bind({inputs.begin(), inputs.end()}, outputs, flags.program, kNowhere);
   const StreamFiles files = plan_outputs(program, flags);
-  require_writable(session, files, flags);
+  check_destinations(session, files, flags);
 
   repeat(step, flags.warmup_runs);
   if (flags.command == Command::time) return time(step, flags.runs, loading);

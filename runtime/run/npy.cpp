@@ -33,10 +33,12 @@ std::string type_code(DType dtype) {
   return join(is_signed(dtype) ? 'i' : 'u', size_of(dtype));
 }
 
-/// As a Python literal.
+/// As a Python literal, and as `np.save` writes it, which tells the kinds of float8 apart.
 std::string description_of(DType dtype) {
-  // In NumPy, PopXL's float8 kinds are records of one byte.
+  // In NumPy, PopXL's kinds are records of one byte.
   if (dtype == float8_143 || dtype == float8_152) return join("[('", name_of(dtype), "', '|u1')]");
+  if (dtype == float8_e4m3fn) return "'<V1'";
+  // NumPy cannot read the '<f1' that it writes for float8_e5m2, so that goes as plain bytes.
   return join("'", size_of(dtype) == 1 || is_raw(dtype) ? '|' : '<', type_code(dtype), "'");
 }
 
@@ -165,9 +167,9 @@ Header take_header(std::string_view& rest) {
 DType dtype_for(std::string_view description, std::optional<DType> expected) {
   std::string_view code = description;
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
-  // ml_dtypes describes one of its float8 kinds so.
-  if (code == "f1" && expected == float8_e5m2) return float8_e5m2;
-  if (expected && type_code(*expected) == code) return *expected;
+  if (description == "<V1" && expected == float8_e4m3fn) return float8_e4m3fn;
+  if ((code == "f1" || description == "|V1") && expected == float8_e5m2) return float8_e5m2;
+  if (code == "V2" && expected == bfloat16) return bfloat16;
   for (const DType dtype : all_dtypes()) {
     if (is_raw(dtype) ? name_of(dtype) == code : type_code(dtype) == code) return dtype;
   }

@@ -11,7 +11,7 @@
 namespace abele::runner {
 
 /// Throws ValueError with the cause. NumPy saves the dtypes of ml_dtypes as raw bytes with no name,
-/// so such elements are taken for `expected` if that is one of those and has their size.
+/// so such elements are taken for `expected` if that is what NumPy writes for it.
 HostArray parse_npy(std::span<const std::byte> contents, std::optional<DType> expected = {});
 
 /// What precedes the elements of a row-major array.

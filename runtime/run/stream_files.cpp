@@ -11,8 +11,8 @@
 #include "runtime/fail.h"
 #include "runtime/files/draft_file.h"
 #include "runtime/files/mapped_file.h"
+#include "runtime/names.h"
 #include "runtime/run/npy.h"
-#include "runtime/session/manifest.h"
 
 namespace abele::runner {
 namespace {

@@ -7,7 +7,7 @@
 #include "runtime/decode.h"
 #include "runtime/fail.h"
 #include "runtime/format/export.pb.h"
-#include "runtime/replicas/launch_variables.h"
+#include "runtime/parse_number.h"
 #include "runtime/session/export_format.h"
 
 namespace abele::detail {
@@ -28,7 +28,8 @@ const std::string& metadata_at(const TensorFile& file, std::string_view key) {
 }
 
 const HostView& tensor_at(const TensorFile& file, std::string_view name) {
-  require_whole(file.tensors.contains(name), "it lacks tensor '", name, "'");
+  require_whole(file.tensors.contains(name), "it lacks tensor '", name,
+                "'; if it is one shard of several, give the name of their index");
   return file[name];
 }
 
@@ -125,8 +126,7 @@ Manifest::Data decode_array(const format::Array& array, const HostView& tensor,
   const runtime::Residence residence = residence_of(array, value, signature, distributions);
   const runtime::Distribution& distribution = *residence.distribution;
   const std::int64_t rows = distribution.rows();
-  const Shape shape =
-      distribution.all_replicas || rows > 1 ? with_rows(rows, value.shape) : value.shape;
+  const Shape shape = distribution.has_rows() ? with_rows(rows, value.shape) : value.shape;
   require_whole(tensor.dtype() == value.dtype && tensor.shape() == shape, "tensor '", array.name(),
                 "' is ", to_string(tensor.dtype(), tensor.shape()), ", and not ",
                 to_string(value.dtype, shape));

@@ -55,7 +55,7 @@ class Encoder {
       fail<ValueError>("two variables are called '", data.name, "'");
     }
     const runtime::Distribution& distribution = *residence.distribution;
-    const bool has_rows = distribution.all_replicas || distribution.rows() > 1;
+    const bool has_rows = distribution.has_rows();
     array.set_is_variable(data.is_variable);
     array.mutable_value()->set_dtype(static_cast<std::uint32_t>(value.dtype()));
     array.mutable_value()->mutable_shape()->Add(value.shape().begin() + (has_rows ? 1 : 0),

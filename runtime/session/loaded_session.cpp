@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/fail.h"
+#include "runtime/names.h"
 #include "runtime/session/bound_run.h"
 #include "runtime/session/called_at.h"
 #include "runtime/session/state.h"

@@ -1,10 +1,6 @@
 #include "runtime/session/manifest.h"
 
-#include <algorithm>
-#include <span>
-
-#include "absl/strings/str_join.h"
-#include "runtime/fail.h"
+#include "runtime/names.h"
 
 namespace abele::detail {
 
@@ -24,15 +20,6 @@ HostArray Manifest::new_array(const Data& variable, const Shape& shape) const {
   const DType dtype = variable.initial.dtype();
   if (remote_dir && is_remote(variable)) return HostArray::in_file(dtype, shape, *remote_dir);
   return {dtype, shape};
-}
-
-std::string list_names(const std::vector<std::string>& names) {
-  constexpr std::size_t kMostShown = 12;
-  if (names.empty()) return "none";
-  const std::span shown = std::span(names).first(std::min(names.size(), kMostShown));
-  const std::string list = "'" + absl::StrJoin(shown, "', '") + "'";
-  return shown.size() == names.size() ? list
-                                      : join(list, " and ", names.size() - shown.size(), " more");
 }
 
 }  // namespace abele::detail

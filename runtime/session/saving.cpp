@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "runtime/fail.h"
 #include "runtime/files/shards.h"
+#include "runtime/names.h"
 #include "runtime/session/export_format.h"
 #include "runtime/session/writes.h"
 

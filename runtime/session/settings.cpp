@@ -7,9 +7,10 @@
 #include "absl/strings/numbers.h"
 #include "runtime/cpu/cores.h"
 #include "runtime/cpu/device.h"
+#include "runtime/environment.h"
 #include "runtime/fail.h"
+#include "runtime/parse_number.h"
 #include "runtime/replicas/job.h"
-#include "runtime/replicas/launch_variables.h"
 #include "runtime/replicas/world.h"
 
 namespace abele::detail {
@@ -31,7 +32,7 @@ DeviceChoice device_called(std::string_view name, std::string_view origin) {
 
 DeviceChoice choose_device(const std::string& name) {
   if (name != "ipu_model" && name != "ipu_hw") return device_called(name, "device");
-  return device_called(environment("ABELE_DEVICE").value_or("cpu"), "ABELE_DEVICE");
+  return device_called(runtime::environment("ABELE_DEVICE").value_or("cpu"), "ABELE_DEVICE");
 }
 
 int parse_threads(const std::string& text, std::string_view origin) {
@@ -45,7 +46,7 @@ int parse_threads(const std::string& text, std::string_view origin) {
 
 int choose_threads(std::optional<int> threads) {
   if (threads) return parse_threads(std::to_string(*threads), "threads");
-  const std::optional<std::string> text = environment("ABELE_NUM_THREADS");
+  const std::optional<std::string> text = runtime::environment("ABELE_NUM_THREADS");
   return text ? parse_threads(*text, "ABELE_NUM_THREADS") : own_cores();
 }
 
@@ -56,7 +57,7 @@ std::chrono::duration<double> choose_timeout(std::optional<double> seconds) {
                      "'");
   };
   if (seconds) return checked(*seconds, "collective_timeout", join(*seconds));
-  const std::optional<std::string> text = environment("ABELE_COLLECTIVE_TIMEOUT");
+  const std::optional<std::string> text = runtime::environment("ABELE_COLLECTIVE_TIMEOUT");
   if (!text) return runtime::World().timeout;
   double value = 0;
   return checked(absl::SimpleAtod(*text, &value) ? value : 0, "ABELE_COLLECTIVE_TIMEOUT", *text);
@@ -72,12 +73,6 @@ Settings resolve_settings(const SessionOptions& options, DeviceKind default_devi
           .threads = choose_threads(options.threads),
           .collective_timeout = choose_timeout(options.collective_timeout),
           .download_on_exit = options.weights_to_host_on_exit};
-}
-
-std::optional<std::string> environment(const char* name) {
-  const char* value = std::getenv(name);
-  if (value == nullptr || *value == '\0') return std::nullopt;
-  return value;
 }
 
 int own_cores() {

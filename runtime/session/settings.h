@@ -3,7 +3,6 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
-#include <string>
 
 #include "abele/export.h"
 #include "abele/session_base.h"
@@ -24,9 +23,6 @@ struct Settings {
 };
 
 ABELE_API Settings resolve_settings(const SessionOptions& options, DeviceKind default_device);
-
-/// An empty variable counts as unset.
-ABELE_API std::optional<std::string> environment(const char* name);
 
 /// This process's part of the cores that it shares with the rest of its job.
 int own_cores();

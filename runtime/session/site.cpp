@@ -14,11 +14,14 @@ Site::Site(const Settings& settings, const Replication& replication)
     : settings_(settings),
       world_{.replication = replication, .timeout = settings.collective_timeout} {
   world_.may_spin = replication.local * threads_per_replica() <= own_cores();
-  if (replication.processes() > 1) {
-    static std::atomic<std::uint64_t> sessions_in_job = 0;
-    world_.network = &runtime::join_job(replication, settings.collective_timeout);
-    world_.program = sessions_in_job++;
-  }
+  if (replication.processes() > 1) runtime::require_launched_as(replication);
+}
+
+void Site::join_job() {
+  if (world_.replication.processes() == 1 || world_.network != nullptr) return;
+  static std::atomic<std::uint64_t> sessions_in_job = 0;
+  world_.network = &runtime::join_job(world_.replication, world_.timeout);
+  world_.program = sessions_in_job++;
 }
 
 const runtime::Devices& Site::devices() {

@@ -13,12 +13,13 @@ namespace abele::detail {
 /// Where a Session's replicas run: on which devices, and beside which other processes.
 class ABELE_API Site {
  public:
-  /// Joins the job, if there are several processes.
   Site(const Settings& settings, const Replication& replication);
 
   const Settings& settings() const { return settings_; }
   const runtime::World& world() const { return world_; }
 
+  /// Waits for the other processes, if there are any and this is the first time.
+  void join_job();
   /// Opens them when first asked. Throws RuntimeError if they cannot be used.
   const runtime::Devices& devices();
   /// The best that all of them run.

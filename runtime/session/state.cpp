@@ -172,6 +172,7 @@ const Manifest::Data* SessionState::read_only_variable() const {
 
 void SessionState::attach() {
   absl::Cleanup undo = [this] { detach(); };
+  site_.join_job();
   weights_.attach(site_.devices());
   for (const auto& entry : contexts_) {
     if (const auto context = entry.lock()) equip(*context);

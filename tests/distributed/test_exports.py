@@ -1,5 +1,6 @@
 """One export runs as any number of processes among which its replicas divide."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -55,3 +56,13 @@ def test_processes_may_not_write_over_each_other(launch, path):
     assert job.returncode == 1
     assert "'y=y.npy' must contain {instance}" in job.stderr
     assert not Path("y.npy").exists()
+
+
+def test_one_process_may_look_at_an_export_alone(launch, path):
+    script = (
+        "import abele, popdist\n"
+        "if popdist.getInstanceIndex() == 0:\n"
+        f"    print(abele.load({path!r}, attach=False).replication_factor)\n"
+    )
+    job = launch("--num-instances", 2, sys.executable, "-c", script)
+    assert (job.returncode, job.stdout.split()[-1]) == (0, "4"), job.stderr

@@ -241,6 +241,21 @@ def test_shards(tmp_path, path):
     assert list(abele.load_tensors(tmp_path)) == ["new"]
 
 
+@pytest.mark.parametrize("max_shard_bytes", [None, 10])
+def test_saving_to_an_index_replaces_its_shards(tmp_path, path, max_shard_bytes):
+    abele.save_tensors(path, {"x": np.ones(9), "y": np.ones(9)}, max_shard_bytes=10)
+    abele.save_tensors(f"{path}.index.json", layers(), max_shard_bytes=max_shard_bytes)
+    assert_same_bits(abele.load_tensors(tmp_path), layers())
+    assert not list(tmp_path.glob("*-of-00002*"))
+
+
+def test_shards_stay_as_private_as_what_they_replace(tmp_path, path):
+    path.touch(0o600)
+    for max_shard_bytes in (10, 35, None):
+        abele.save_tensors(path, layers(), max_shard_bytes=max_shard_bytes)
+        assert {stat.S_IMODE(file.stat().st_mode) for file in tmp_path.iterdir()} == {0o600}
+
+
 @pytest.mark.parametrize(
     ("error", "text", "weight_map"),
     [

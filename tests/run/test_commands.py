@@ -73,6 +73,16 @@ def test_run_saves_and_restores(abele_run, path):
     assert abele_run("run", path, *look, "--variables", "weights") == "seen: [2 4 8]\n"
 
 
+@pytest.mark.parametrize("export", ["cut", "cut.index.json"])
+@pytest.mark.parametrize("target", ["./cut", "cut.index.json"])
+def test_only_save_writes_over_shards(abele_run, path, export, target):
+    abele.load(path).save("cut", max_shard_bytes=8)
+    run = ["run", export, "-i", "x=x.npy"]
+    assert "over the export" in abele_run(*run, "--save-variables", target, status=1)
+    abele_run(*run, "--save", target)
+    assert abele.load("cut").get_tensor_data("runs") == 1
+
+
 def test_awkward_names(abele_run, tmp_path):
     names = ["a", "a=b", "../up", "..%2Fup", "[x,y]", "-n", "é $HOME"]
     path = exported(echo(dict.fromkeys(names, ((), abele.int32))), tmp_path)

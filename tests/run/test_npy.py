@@ -13,6 +13,9 @@ from numpy_kernels import DTYPE_NAMES
 from streaming import assert_same
 
 ARRAY = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+FLOAT8_NAMES = [name for name in DTYPE_NAMES if name.startswith("float8")]
+# The file names the other two, which are therefore converted by value.
+UNNAMED_FLOAT8 = ["float8_e4m3fn", "float8_e5m2"]
 
 
 def saved(array, version=None):
@@ -106,3 +109,28 @@ def test_what_cannot_be_read(abele_run, path, cause):
 def test_an_array_that_does_not_fit_its_stream(abele_run, path, array):
     np.save("x.npy", array)
     assert "'x'" in abele_run("run", path, "-i", "x=x.npy", status=1)
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [(given, wanted) for given in UNNAMED_FLOAT8 for wanted in FLOAT8_NAMES if given != wanted],
+)
+def test_one_float8_is_not_taken_for_another(abele_run, tmp_path, given, wanted):
+    np.save("x.npy", np.ones(2, getattr(abele, given).as_numpy()))
+    path = exported(echo({"x": ((2,), getattr(abele, wanted))}), tmp_path)
+    assert wanted in abele_run("run", path, "-i", "x=x.npy", status=1)
+
+
+@pytest.mark.parametrize("name", FLOAT8_NAMES)
+def test_a_float8_output_serves_as_an_input(abele_run, tmp_path, name):
+    np.save("x.npy", np.uint8([56, 60]).view(getattr(abele, name).as_numpy()))
+    path = exported(echo({"x": ((2,), getattr(abele, name))}), tmp_path)
+    abele_run("run", path, "-i", "x=x.npy", "-o", "x'=y.npy")
+    abele_run("run", path, "-i", "x=y.npy", "-o", "x'=z.npy")
+    assert np.load("z.npy").tobytes() == bytes([56, 60])
+
+
+def test_any_byte_but_zero_is_true(abele_run, tmp_path):
+    np.save("x.npy", np.uint8([0, 1, 2, 255]).view(bool))
+    path = exported(echo({"x": ((4,), abele.bool)}), tmp_path)
+    assert abele_run("run", path, "-i", "x=x.npy") == "x': [false true true true]\n"
