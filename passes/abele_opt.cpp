@@ -61,7 +61,8 @@ void register_passes() {
         create_decompose_pass, create_widen_pass, create_copy_inputs_pass, create_simplify_pass,
         create_choose_library_pass, create_prepare_convolutions_pass, create_share_loops_pass,
         create_schedule_pass, create_plan_memory_pass, create_keep_loaded_graphs_pass,
-        create_merge_all_reduces_pass, create_plan_code_pass, create_prepare_matmuls_pass}) {
+        create_merge_all_reduces_pass, create_plan_code_pass, create_prepare_matmuls_pass,
+        create_merge_graphs_pass}) {
     mlir::registerPass(create);
   }
   mlir::registerPass([] { return create_legalise_convolutions_pass(ConvolutionLibrary::onednn); });

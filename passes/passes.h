@@ -14,6 +14,7 @@ enum class ConvolutionLibrary : std::uint8_t { onednn, cudnn };
 // graph/
 std::unique_ptr<mlir::Pass> create_functionalise_pass();
 std::unique_ptr<mlir::Pass> create_keep_loaded_graphs_pass();
+std::unique_ptr<mlir::Pass> create_merge_graphs_pass();
 std::unique_ptr<mlir::Pass> create_inline_pass();
 std::unique_ptr<mlir::Pass> create_prune_calls_pass();
 std::unique_ptr<mlir::Pass> create_decompose_pass();

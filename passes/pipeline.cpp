@@ -8,6 +8,7 @@ namespace {
 void add_opening(mlir::OpPassManager& manager) {
   manager.addPass(create_functionalise_pass());
   manager.addPass(create_keep_loaded_graphs_pass());
+  manager.addPass(create_merge_graphs_pass());
   // The inliner judges graphs by their size, so they are cleaned first.
   manager.addPass(create_simplify_pass());
   manager.addPass(create_inline_pass());

@@ -7,6 +7,7 @@ target_sources(abele_passes PRIVATE
   keep_loaded_graphs.cpp
   legalise_convolutions.cpp
   merge_all_reduces.cpp
+  merge_graphs.cpp
   narrow_original.cpp
   prune_calls.cpp
   simplify.cpp
