@@ -19,7 +19,7 @@ file(GLOB llvm_archives
   ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a ${LLVM_LIBRARY_DIR}/libPolly*.a)
 target_link_libraries(abele_standalone PRIVATE
   "$<LINK_GROUP:RESCAN,${archives},${llvm_archives}>"
-  abele_format absl::statusor absl::strings ZLIB::ZLIB zstd Threads::Threads
+  abele_format abele_training absl::statusor absl::strings ZLIB::ZLIB zstd Threads::Threads
   PUBLIC abele_runtime)
 add_dependencies(abele_standalone abele)
 

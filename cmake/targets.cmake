@@ -29,3 +29,18 @@ function(abele_export_own_symbols target)
   endif()
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
 endfunction()
+
+# Adds the code of Protocol Buffers formats, given by their paths in the current folder, to a target.
+function(abele_add_protos target)
+  foreach(proto ${ARGN})
+    string(REGEX REPLACE "proto$" "pb" stem ${CMAKE_CURRENT_BINARY_DIR}/${proto})
+    add_custom_command(
+      OUTPUT ${stem}.h ${stem}.cc
+      COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${PROJECT_BINARY_DIR}
+              ${CMAKE_CURRENT_SOURCE_DIR}/${proto}
+      DEPENDS ${proto}
+      COMMENT "Generating the code of ${proto}")
+    target_sources(${target} PRIVATE ${stem}.cc ${stem}.h)
+  endforeach()
+  target_link_libraries(${target} PUBLIC abele_internal protobuf::libprotobuf-lite)
+endfunction()

@@ -1,16 +1,6 @@
 # The formats, of which the compiler and the runtime each link a copy.
 add_library(abele_format STATIC)
-foreach(name executable export)
-  set(stem ${CMAKE_CURRENT_BINARY_DIR}/format/${name}.pb)
-  add_custom_command(
-    OUTPUT ${stem}.h ${stem}.cc
-    COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${PROJECT_BINARY_DIR}
-            ${CMAKE_CURRENT_SOURCE_DIR}/format/${name}.proto
-    DEPENDS format/${name}.proto
-    COMMENT "Generating the ${name} format")
-  target_sources(abele_format PRIVATE ${stem}.cc ${stem}.h)
-endforeach()
-target_link_libraries(abele_format PUBLIC abele_internal protobuf::libprotobuf-lite)
+abele_add_protos(abele_format format/executable.proto format/export.proto)
 
 # The public headers alone, for code that links nothing of Abele.
 add_library(abele_headers INTERFACE)
@@ -44,6 +34,7 @@ add_library(abele_runtime SHARED
   fork.cpp
   host_array.cpp
   location.cpp
+  names.cpp
   plugin_loader.cpp
   print.cpp
   profile_table.cpp
@@ -82,5 +73,6 @@ add_subdirectory(cpu/onednn)
 add_dependencies(abele_runtime abele_onednn)
 add_subdirectory(replicas/mpi)
 add_subdirectory(cuda)
+add_subdirectory(job)
 add_subdirectory(launch)
 add_subdirectory(run)

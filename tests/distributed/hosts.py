@@ -32,25 +32,31 @@ def what_is_lacking():
 
 
 class TwoHosts:
-    def __init__(self, folder: Path, cleanup: contextlib.ExitStack):
+    def __init__(self, folder: Path, cleanup: contextlib.ExitStack, starts_sshd=True):
         self._folder = folder
         self._write_files()
         self._holders = {name: self._create(name, cleanup) for name in ADDRESSES}
         self._shell("near", f"ip link add cable type veth peer cable netns {self._holders['far']}")
         for name, address in ADDRESSES.items():
             self._shell(name, f"ip address add {address}/24 dev cable; ip link set cable up")
-        sshd = (SSHD, "-D", "-e", "-f", folder / "sshd_config")
-        cleanup.enter_context(Job(*self._enter("far"), *sshd))
-        assert wait_until(lambda: ":22 " in self._shell("far", "ss -ltn")), "sshd does not start"
+        if starts_sshd:
+            cleanup.enter_context(Job(*self.enter("far"), folder / "bin/sshd", "-D", "-e"))
+            assert wait_until(lambda: ":22 " in self._shell("far", "ss -ltn")), (
+                "sshd does not start"
+            )
+
+    def settings(self):
+        """Return the variables with which ssh and sshd find their files."""
+        return {
+            "OMPI_MCA_plm_rsh_args": f"-F {self._folder}/ssh_config",
+            "OMPI_MCA_orte_tmpdir_base": str(self._folder),
+            "PATH": f"{self._folder}/bin:{os.environ['PATH']}",
+        }
 
     def start(self, *words, env=None):
         """Start abele-launch on the near host, for both."""
-        settings = {
-            "OMPI_MCA_plm_rsh_args": f"-F {self._folder}/ssh_config",
-            "OMPI_MCA_orte_tmpdir_base": str(self._folder),
-        }
-        command = (*self._enter("near"), LAUNCHER, "--hosts", "near,far", *words)
-        return Job(*command, env={**settings, **(env or {})})
+        command = (*self.enter("near"), LAUNCHER, "--hosts", "near,far", *words)
+        return Job(*command, env={**self.settings(), **(env or {})})
 
     def launch(self, *words, env=None):
         with self.start(*words, env=env) as job:
@@ -79,7 +85,7 @@ class TwoHosts:
             "hosts": ["127.0.0.1 localhost", *(f"{ip} {name}" for name, ip in ADDRESSES.items())],
             "passwd": [f"root:*:0:0::{folder}:/bin/sh", "sshd:*:100:65534::/run/sshd:/bin/false"],
             "shadow": ["root:*:::::::"],
-            "known_hosts": ["far " + (folder / "host_key.pub").read_text()],
+            "known_hosts": [f"far,{ADDRESSES['far']} " + (folder / "host_key.pub").read_text()],
             "ssh_config": [
                 "BatchMode yes",
                 f"IdentityFile {folder}/user_key",
@@ -97,8 +103,11 @@ class TwoHosts:
                 "AcceptEnv ABELE_TEST_JOB",
             ],
         }
+        files["bin/sshd"] = ["#!/bin/sh", f'exec {SSHD} -f {folder}/sshd_config "$@"']
+        (folder / "bin").mkdir()
         for name, lines in files.items():
             (folder / name).write_text("".join(f"{line}\n" for line in lines))
+        (folder / "bin/sshd").chmod(0o700)
 
     def _create(self, name, cleanup):
         script = f"""
@@ -114,8 +123,8 @@ class TwoHosts:
         holder.await_ready()
         return holder.process.pid
 
-    def _enter(self, name):
+    def enter(self, name):
         return ("nsenter", f"--target={self._holders[name]}", *UNSHARE[1:], f"--wd={Path.cwd()}")
 
     def _shell(self, name, script):
-        return subprocess.check_output([*self._enter(name), "sh", "-ec", script], text=True)
+        return subprocess.check_output([*self.enter(name), "sh", "-ec", script], text=True)

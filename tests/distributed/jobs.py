@@ -88,7 +88,7 @@ class Job:
     def finish(self, linger=0):
         """Wait for the end, and check that nothing is left `linger` seconds after it."""
         ended = wait_until(lambda: self.process.poll() is not None)
-        errors = self._stderr.read_text()
+        errors = self._stderr.read_text(errors="replace")
         assert ended, f"the job hangs:\n{errors}"
         assert wait_until(lambda: not self.processes(), linger), f"left: {self.processes()}"
         return subprocess.CompletedProcess(

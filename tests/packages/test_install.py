@@ -91,6 +91,7 @@ def test_the_runtime_alone_trains_an_export(runtime):
     libraries = libraries_of(system, uses.deploy(system, prefix))
     assert not [path for path in libraries if re.search(r"LLVM|MLIR|libpython|libabele\.so", path)]
     uses.use_abele_run(system)
+    uses.use_abele_job(system)
 
 
 def test_the_runtimes_headers_need_no_others(runtime):

@@ -64,3 +64,9 @@ def use_abele_opt(system):
 def use_launcher(system, name):
     output = system.run(name, "--num-replicas", 3, "printenv", "POPDIST_NUM_TOTAL_REPLICAS")
     assert output == "3\n"
+
+
+def use_abele_job(system):
+    (system.home / "train.sh").write_text('echo "$@" >"$SM_MODEL_DIR/words"')
+    system.run("abele-job", "local", "train.sh", "--set", "amp=true")
+    assert (system.home / "job/model/words").read_text() == "--amp True\n"

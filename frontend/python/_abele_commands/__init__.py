@@ -17,7 +17,13 @@ def _become(name: str) -> NoReturn:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     program = Path(__file__).parents[1] / "abele" / "bin" / name
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execv(program, [str(program), *sys.argv[1:]])
+
+
+def job() -> NoReturn:
+    """Run a job's Python programs in the environment that has Abele, active or not."""
+    os.environ.setdefault("ABELE_JOB_PYTHON", sys.executable)
+    _become("abele-job")
 
 
 launch = partial(_become, "abele-launch")

@@ -46,6 +46,7 @@ def test_the_runtimes_libraries_are_all_there(runtime):
     binaries = [file for file in files if re.search(r"/bin/.|\.so$", file)]
     assert "not found" not in runtime.run("ldd", *binaries)
     uses.use_abele_run(runtime)
+    uses.use_abele_job(runtime)
     uses.use_launcher(runtime, "poprun")
 
 

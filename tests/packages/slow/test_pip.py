@@ -66,6 +66,7 @@ def test_mnist_trains(system):
 def test_the_commands(system):
     uses.use_abele_opt(system)
     uses.use_abele_run(system)
+    uses.use_abele_job(system)
     uses.use_launcher(system, "abele-launch")
     uses.use_launcher(system, "poprun")
 

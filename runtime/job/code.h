@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtime/job/child.h"
+#include "runtime/job/config.h"
+
+namespace abele::job {
+
+/// Fills the code folder if it is empty, and installs what it asks for. Gives the command that runs
+/// the user's program there.
+Command prepare_program(const Config& config, const Variables& variables);
+
+}  // namespace abele::job

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <stdexcept>
+#include <string_view>
+
+#include "runtime/job/child.h"
+#include "runtime/job/config.h"
+
+namespace abele::job {
+
+/// Something of the user's has failed, and not the launcher. The message is the failure file's.
+class UserFailure : public std::runtime_error {
+ public:
+  /// `kind` is the contract's name for it.
+  UserFailure(std::string_view kind, const Words& command, const Result& result);
+};
+
+/// Those of an earlier run.
+void clear_outcome(const Layout& layout);
+void write_success(const Layout& layout);
+/// Prints it too. A file that the user's program has written stays.
+void write_failure(const Layout& layout, std::string_view text);
+
+}  // namespace abele::job
