@@ -14,6 +14,7 @@ thread_local std::vector<std::string> name_scopes;
 thread_local std::vector<detail::Placement> placements;
 /// Null stands for "pass", which also hides the blocks around it.
 thread_local std::vector<std::shared_ptr<const detail::SequenceBlock>> sequence_blocks;
+thread_local std::optional<Location> blamed_line;
 
 /// A garbage collector may end a scope on a thread that never began one.
 template <typename T>
@@ -88,6 +89,16 @@ SequenceScope::SequenceScope(SequenceMode mode) {
 }
 
 SequenceScope::~SequenceScope() { leave(sequence_blocks); }
+
+LocationScope::LocationScope(Location where) : outer_(std::exchange(blamed_line, blamed(where))) {}
+
+LocationScope::LocationScope() : outer_(std::exchange(blamed_line, std::nullopt)) {}
+
+LocationScope::~LocationScope() { blamed_line = outer_; }
+
+Location LocationScope::blamed(Location where) { return blamed_line.value_or(where); }
+
+Location detail::blamed(Location where) { return LocationScope::blamed(where); }
 
 detail::PlacementScope::PlacementScope(Placement placement) { placements.push_back(placement); }
 

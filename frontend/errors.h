@@ -12,6 +12,8 @@ namespace abele::detail {
 
 /// Whether this thread's current graph, if it has one, belongs to an Ir of popxl's.
 bool building_for_popxl();
+/// `LocationScope::blamed`.
+Location blamed(Location where);
 
 /// A call that the user made, on which errors are blamed.
 struct Blame {
@@ -23,7 +25,8 @@ struct Blame {
   [[noreturn]] void fail(const char* reason, Args&&... args) const {
     std::string message = llvm::formatv("{0}: ", function);
     message += llvm::formatv(reason, std::forward<Args>(args)...);
-    if (!where.file.empty()) message += llvm::formatv(" ({0}:{1})", where.file, where.line);
+    const auto [file, line] = blamed(where);
+    if (!file.empty()) message += llvm::formatv(" ({0}:{1})", file, line);
     throw Exception(message);
   }
 

@@ -115,6 +115,8 @@ ResultsAndGradients call_with_gradients(const TransformedCall& call) {
           .gradients = ops::call({info.graph, call.where}, seed, info.inputs_dict(forward))};
 }
 
+Tensors call_outlined(const TransformedCall& call) { return LiftedGraph(call).call().outputs(); }
+
 Tensors call_recomputed(const TransformedCall& call) {
   const LiftedGraph lifted(call);
   ir::GraphOp graph = row_of(lifted.graph()).op;

@@ -7,6 +7,7 @@
 
 #include "frontend/current.h"
 #include "ir/builder.h"
+#include "runtime/environment.h"
 
 namespace abele::detail {
 namespace {
@@ -55,8 +56,7 @@ IrState::IrState(Flavour flavour)
       symbols_(*module_) {
   context_.loadDialect<ir::AbeleDialect>();
   add_program("main", module_->getLoc());
-  const char* remote_dir = std::getenv("ABELE_REMOTE_DIR");
-  if (remote_dir != nullptr && *remote_dir != '\0') options.remote_dir = remote_dir;
+  options.remote_dir = runtime::environment("ABELE_REMOTE_DIR");
 }
 
 mlir::ModuleOp IrState::module() {
@@ -65,8 +65,9 @@ mlir::ModuleOp IrState::module() {
 }
 
 mlir::Location IrState::location(Location where) {
-  if (where.file.empty()) return mlir::UnknownLoc::get(&context_);
-  return mlir::FileLineColLoc::get(&context_, where.file, where.line, /*column=*/0);
+  const auto [file, line] = blamed(where);
+  if (file.empty()) return mlir::UnknownLoc::get(&context_);
+  return mlir::FileLineColLoc::get(&context_, file, line, /*column=*/0);
 }
 
 Index IrState::add_graph(const std::string& stem, const std::string& name, ir::GraphOp op) {

@@ -37,6 +37,13 @@ Python_add_library(abele_python MODULE WITH_SOABI
   session_base.cpp
   tensor.cpp
   tensor_file.cpp
+  training/callbacks.cpp
+  training/data.cpp
+  training/layers.cpp
+  training/modules.cpp
+  training/optimizers.cpp
+  training/parameters.cpp
+  training/trainer.cpp
   variables.cpp)
 target_link_libraries(abele_python PRIVATE abele abele_internal absl::cleanup pybind11::headers)
 target_include_directories(abele_python SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
@@ -53,7 +60,7 @@ set_target_properties(abele_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_D
 # The package's sources are linked beside the extension, so an edit to them needs no build.
 file(MAKE_DIRECTORY ${package})
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/abele abele/*.py)
-foreach(entry ${modules} _core ops py.typed)
+foreach(entry ${modules} _core nn ops train py.typed)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/abele/${entry} ${package}/${entry} SYMBOLIC)
 endforeach()
 # A wheel has the headers there, for `get_include`.

@@ -24,6 +24,10 @@ std::pair<Tensors, Tensors> call_with_gradients(const std::string& transform,
   return {std::move(results), std::move(gradients)};
 }
 
+Tensors call_outlined(const std::string& name, const py::function& fn) {
+  return detail::call_outlined(call_of("outline", name, fn, {}));
+}
+
 Tensors call_recomputed(const std::string& name, const py::function& fn) {
   return detail::call_recomputed(call_of("recompute", name, fn, {}));
 }
@@ -42,6 +46,7 @@ Tensors call_with_custom_gradient(const std::string& name, const py::function& f
 void bind_function_transforms(py::module_& transforms) {
   transforms.def("_call_with_gradients", &call_with_gradients, "transform"_a, "name"_a, "fn"_a,
                  "arguments"_a);
+  transforms.def("_call_outlined", &call_outlined, "name"_a, "fn"_a);
   transforms.def("_call_recomputed", &call_recomputed, "name"_a, "fn"_a);
   transforms.def("_call_with_custom_gradient", &call_with_custom_gradient, "name"_a, "fn"_a,
                  "backward"_a, "arguments"_a);

@@ -146,6 +146,15 @@ MutableHostView mutable_view_of(std::string_view op, const py::array& array) {
   return {const_cast<void*>(view.data()), view.dtype(), view.shape(), view.strides()};
 }
 
+py::array read_only_array(const HostView& view, std::shared_ptr<const void> owner) {
+  using Owner = std::shared_ptr<const void>;
+  const py::capsule base(new Owner(std::move(owner)),
+                         [](void* held) { delete static_cast<Owner*>(held); });
+  py::array array(numpy_dtype(view.dtype()), view.shape(), view.strides(), view.data(), base);
+  array.attr("setflags")("write"_a = false);
+  return array;
+}
+
 py::array to_numpy(HostArray array) {
   auto owned = std::make_unique<HostArray>(std::move(array));
   const py::capsule owner(owned.get(), [](void* held) { delete static_cast<HostArray*>(held); });
@@ -156,8 +165,11 @@ py::array to_numpy(HostArray array) {
 std::optional<Operand> as_operand(py::handle source) {
   if (py::isinstance<Tensor>(source)) return Operand(source.cast<Tensor>(), caller());
   if (const std::optional<Number> number = plain_number(source)) return Operand(*number, caller());
-  if (!is_host_data(source)) return std::nullopt;
-  return Operand(host_view("operand", source), caller());
+  if (is_host_data(source)) return Operand(host_view("operand", source), caller());
+  // A parameter converts.
+  py::detail::make_caster<Tensor> caster;
+  if (!caster.load(source, /*convert=*/true)) return std::nullopt;
+  return Operand(py::detail::cast_op<const Tensor&>(caster), caller());
 }
 
 }  // namespace abele::python

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,6 +31,8 @@ pybind11::array shared_array(std::string_view op, pybind11::handle data);
 HostView view_of(std::string_view op, const pybind11::array& array);
 MutableHostView mutable_view_of(std::string_view op, const pybind11::array& array);
 
+/// An array over the memory of `view`, which `owner` keeps alive.
+pybind11::array read_only_array(const HostView& view, std::shared_ptr<const void> owner);
 /// Hands the memory of `array` to NumPy.
 pybind11::array to_numpy(HostArray array);
 

@@ -8,6 +8,7 @@
 #include "frontend/python/dlpack.h"
 #include "frontend/python/function_transforms.h"
 #include "frontend/python/tensor_file.h"
+#include "frontend/python/training/bind.h"
 
 namespace abele::python {
 namespace {
@@ -112,6 +113,14 @@ PYBIND11_MODULE(_core, core) {
   bind_function_transforms(transforms);
   bind_session(core);
   bind_tensor_files(core);
+  py::module_ nn = submodule(core, "nn", "abele.nn");
+  py::module_ train = submodule(core, "train", "abele.train");
+  bind_parameters(nn);
+  bind_modules(nn);
+  bind_layers(nn);
+  bind_optimizers(train);
+  bind_trainer(train);
+  bind_callbacks(train);
   reword_argument_errors(core);
 }
 

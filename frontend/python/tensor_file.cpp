@@ -38,20 +38,19 @@ void save(const std::filesystem::path& path, const py::object& tensors, const py
 }
 
 py::tuple load(const std::filesystem::path& path) {
-  auto owned = std::make_unique<TensorFile>(without_gil([&] { return load_tensors(path); }));
-  const py::capsule owner(owned.get(), [](void* held) { delete static_cast<TensorFile*>(held); });
-  const TensorFile* file = owned.release();
-
-  py::dict arrays;
-  for (const auto& [name, view] : file->tensors) {
-    py::array array(numpy_dtype(view.dtype()), view.shape(), view.data(), owner);
-    array.attr("setflags")("write"_a = false);
-    arrays[py::str(name)] = array;
-  }
-  return py::make_tuple(arrays, file->metadata);
+  const TensorFile file = without_gil([&] { return load_tensors(path); });
+  return py::make_tuple(arrays_in(file), file.metadata);
 }
 
 }  // namespace
+
+py::dict arrays_in(const TensorFile& file) {
+  const auto mappings = std::make_shared<const decltype(file.mappings)>(file.mappings);
+  py::dict arrays;
+  for (const auto& [name, view] : file.tensors)
+    arrays[py::str(name)] = read_only_array(view, mappings);
+  return arrays;
+}
 
 void bind_tensor_files(py::module_& core) {
   core.def("_load_tensors", &load, "path"_a);

@@ -1,5 +1,5 @@
 abele_add_gtest(frontend_test
-  SOURCES building_test.cpp language_test.cpp replicas_test.cpp running_test.cpp
+  SOURCES building_test.cpp language_test.cpp replicas_test.cpp running_test.cpp training_test.cpp
   LIBRARIES abele)
 
 # A user's program, built by GCC with no include path but the public ones, and then run.

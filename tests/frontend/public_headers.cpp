@@ -38,6 +38,10 @@ int main() {
   const auto [last] = ops::repeat<1>(step, 2, gradient, w);
   ops::host_store(out, ops::sum(last, {.axis = 0, .keepdims = true}) + 1);
 
+  const nn::Sequential model(nn::Linear(2, 2), ops::relu,
+                             nn::Sequential(nn::LayerNorm(2), ops::tanh));
+  optim::SGD(model.parameters()).minimize([&](const optim::Batch&) { return ops::sum(model(x)); });
+
   const std::vector<float> data{3, 4};
   const Outputs outputs = Session(ir).run({{in, HostView(data, {1, 2})}});
   return outputs[out].item<float>() == 78 ? 0 : 1;

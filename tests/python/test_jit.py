@@ -166,3 +166,9 @@ def test_replacing_an_entry_of_a_state_is_refused():
 def test_a_tensor_cannot_leave_in_a_dataclass():
     with pytest.raises(TypeError, match="not a Result"):
         abele.jit(dataclasses.make_dataclass("Result", ["x"]))(np.zeros(2))
+
+
+def test_options_go_to_the_session():
+    assert abele.jit(lambda x: x + 1, threads=1, cache_dir="off")(np.float32(1)) == 2
+    with pytest.raises(ValueError, match="threads"):
+        abele.jit(lambda x: x + 1, threads=-1)(np.float32(1))

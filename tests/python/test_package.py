@@ -71,10 +71,23 @@ def test_stubs_have_the_names_of_the_bindings():
 
 @pytest.mark.parametrize(
     "name",
-    ["abele", "abele.ops", "abele.ops.collectives", "abele.ops.var_updates", "abele.transforms"],
+    [
+        "abele",
+        "abele.ops",
+        "abele.ops.collectives",
+        "abele.ops.var_updates",
+        "abele.transforms",
+        "abele.nn",
+        "abele.nn.init",
+        "abele.optim",
+        "abele.train",
+    ],
 )
 def test_public_functions_and_classes_are_documented(name):
-    for member_name, member in vars(importlib.import_module(name)).items():
+    module = importlib.import_module(name)
+    for member_name, member in vars(module).items():
+        if member_name not in getattr(module, "__all__", [member_name]):
+            continue
         if not member_name.startswith("_") and (
             inspect.isroutine(member) or inspect.isclass(member)
         ):

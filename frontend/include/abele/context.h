@@ -45,6 +45,24 @@ class ABELE_API SequenceScope {
   return SequenceScope(mode);
 }
 
+/// For libraries of ops. While it lives, the ops that this thread makes, and their errors, name
+/// `where` and not a line of the library. Of several, the outermost counts.
+class ABELE_API LocationScope {
+ public:
+  explicit LocationScope(Location where);
+  /// Suspends those that are open, for a call back into the user's code.
+  LocationScope();
+  LocationScope(const LocationScope&) = delete;
+  LocationScope& operator=(const LocationScope&) = delete;
+  ~LocationScope();
+
+  /// `where`, unless an open scope names another line.
+  static Location blamed(Location where);
+
+ private:
+  std::optional<Location> outer_;
+};
+
 // What the popxl package needs.
 namespace detail {
 

@@ -48,6 +48,7 @@ using FlatBackward = std::function<std::vector<std::optional<Tensor>>(
     const std::vector<Tensor>& arguments)>;
 
 ABELE_API ResultsAndGradients call_with_gradients(const TransformedCall& call);
+ABELE_API std::vector<Tensor> call_outlined(const TransformedCall& call);
 ABELE_API std::vector<Tensor> call_recomputed(const TransformedCall& call);
 ABELE_API std::vector<Tensor> call_with_custom_gradient(const TransformedCall& call,
                                                         const FlatBackward& backward);
@@ -123,6 +124,18 @@ auto differentiate(const Transform& transform, const Fn& fn, const Args&... args
   }
 }
 
+/// `fn`, traced whole with its arguments and given to `call`.
+template <typename Fn>
+auto through(std::vector<Tensor> (*call)(const TransformedCall&), Transform transform, Fn fn) {
+  return [call, transform = std::move(transform),
+          fn = std::move(fn)]<typename... Args>(const Args&... args) {
+    const auto bound = [&](std::tuple<> /*none*/) { return std::invoke(fn, args...); };
+    std::optional<ResultOf<Fn, Args...>> traced;
+    const std::vector<Tensor> results = call(transform.call(bound, std::tuple(), traced));
+    return with_tensors(*traced, results);
+  };
+}
+
 }  // namespace detail
 
 // Each of these makes a function of a function, to be called while a graph is being built. Their
@@ -160,14 +173,14 @@ auto grad(Fn fn, Location where = {}) {
 /// The same function, but its gradient keeps only its inputs, and runs it again.
 template <typename Fn>
 auto recompute(Fn fn, Location where = {}) {
-  return [fn = std::move(fn), transform = detail::Transform("recompute", where)]<typename... Args>(
-             const Args&... args) {
-    const auto bound = [&](std::tuple<> /*none*/) { return std::invoke(fn, args...); };
-    std::optional<detail::ResultOf<Fn, Args...>> traced;
-    const std::vector<Tensor> results =
-        detail::call_recomputed(transform.call(bound, std::tuple(), traced));
-    return detail::with_tensors(*traced, results);
-  };
+  return detail::through(&detail::call_recomputed, {"recompute", where}, std::move(fn));
+}
+
+/// The same function, in a graph of its own. Calls that make the same ops on the same lines are
+/// compiled once, whichever tensors they use.
+template <typename Fn>
+auto outline(Fn fn, Location where = {}) {
+  return detail::through(&detail::call_outlined, {"outline", where}, std::move(fn));
 }
 
 /// The same function, with `backward(gradient, result, args...)` as its gradient. That gets the
@@ -201,6 +214,7 @@ auto custom_gradient(Fn fn, Backward backward, Location where = {}) {
 
 using transforms::custom_gradient;
 using transforms::grad;
+using transforms::outline;
 using transforms::recompute;
 using transforms::value_and_grad;
 

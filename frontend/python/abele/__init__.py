@@ -10,7 +10,7 @@ Build a program in an `Ir`, then run it with a `Session`:
     print(abele.Session(ir).run({x: [1.0, 2.0]})[y])
 """
 
-from abele import dtypes, fp8_utils, ops, random_seed, transforms, utils
+from abele import dtypes, fp8_utils, nn, ops, optim, random_seed, train, transforms, utils
 from abele._context import in_sequence, name_scope
 from abele._core import (
     Constant,
@@ -86,7 +86,7 @@ from abele.dtypes import (
 )
 from abele.ops import CallSiteInfo, ConditionalSiteInfo
 from abele.random_seed import create_seeds
-from abele.transforms import custom_gradient, grad, recompute, value_and_grad
+from abele.transforms import custom_gradient, grad, outline, recompute, value_and_grad
 
 gcg = get_current_graph
 gmg = get_main_graph
@@ -167,7 +167,10 @@ __all__ = [
     "load_kernels",
     "load_tensors",
     "name_scope",
+    "nn",
     "ops",
+    "optim",
+    "outline",
     "random_seed",
     "recompute",
     "register_kernel",
@@ -178,6 +181,7 @@ __all__ = [
     "replica_sharded_variable",
     "save_tensors",
     "state",
+    "train",
     "transforms",
     "uint8",
     "uint16",

@@ -7,6 +7,7 @@ from typing import Any
 
 from abele._core import Tensor, _at_caller
 from abele._core.transforms import (
+    _call_outlined,
     _call_recomputed,
     _call_with_custom_gradient,
     _call_with_gradients,
@@ -43,14 +44,15 @@ def grad(
 
 def recompute(fn: Callable[..., Any]) -> Callable[..., Any]:
     """Make the same function, but whose gradient keeps only its inputs, and runs it again."""
-    name = _name_of("recompute", fn)
+    return _through(_call_recomputed, name_of("recompute", fn), fn)
 
-    @wraps(fn)
-    def recomputed(*args: Any, **kwargs: Any) -> Any:
-        trace = _Trace(lambda _: fn(*args, **kwargs))
-        return trace.nest(_call_recomputed(name, trace))
 
-    return recomputed
+def outline(fn: Callable[..., Any]) -> Callable[..., Any]:
+    """Make the same function, in a graph of its own.
+
+    Calls that make the same ops on the same lines are compiled once, whichever tensors they use.
+    """
+    return _through(_call_outlined, name_of("outline", fn), fn)
 
 
 def custom_gradient(fn: Callable[..., Any], backward: Callable[..., Any]) -> Callable[..., Any]:
@@ -60,12 +62,12 @@ def custom_gradient(fn: Callable[..., Any], backward: Callable[..., Any]) -> Cal
     argument, or a tuple of them for several. None stands for zero. Both functions may use other
     tensors, but no gradient may flow to those that `fn` captures or gets by keyword.
     """
-    name = _name_of("custom_gradient", fn)
-    _name_of("custom_gradient", backward)
+    name = name_of("custom_gradient", fn)
+    name_of("custom_gradient", backward)
 
     @wraps(fn)
     def customised(*args: Any, **kwargs: Any) -> Any:
-        trace = _Trace(lambda inputs: fn(*with_tensors(args, inputs), **kwargs))
+        trace = Trace(lambda inputs: fn(*with_tensors(args, inputs), **kwargs))
 
         def flat_backward(
             gradients: list[Tensor], results: list[Tensor], inputs: list[Tensor]
@@ -80,7 +82,7 @@ def custom_gradient(fn: Callable[..., Any], backward: Callable[..., Any]) -> Cal
     return customised
 
 
-class _Trace:
+class Trace:
     """A function with a nested result as one with a flat result."""
 
     def __init__(self, fn: Callable[[list[Tensor]], Any]) -> None:
@@ -92,13 +94,25 @@ class _Trace:
         return tensors_in(self._result)
 
     def nest(self, tensors: list[Tensor]) -> Any:
+        """Give `tensors` the form of the result."""
         return with_tensors(self._result, tensors)
+
+
+def _through(
+    call: Callable[[str, Trace], list[Tensor]], name: str, fn: Callable[..., Any]
+) -> Callable[..., Any]:
+    @wraps(fn)
+    def called(*args: Any, **kwargs: Any) -> Any:
+        trace = Trace(lambda _: fn(*args, **kwargs))
+        return trace.nest(call(name, trace))
+
+    return called
 
 
 def _differentiated(
     transform: str, fn: Callable[..., Any], argnums: int | Sequence[int], has_aux: bool
 ) -> Callable[..., tuple[Any, Any]]:
-    name = _name_of(transform, fn)
+    name = name_of(transform, fn)
     numbers = tuple(argnums) if isinstance(argnums, Sequence) else (argnums,)
     if not all(type(number) is int for number in numbers):
         problem = f"argnums must be an int or a sequence of them, not {argnums!r}"
@@ -110,9 +124,9 @@ def _differentiated(
 
         def loss_of(inputs: list[Tensor]) -> Any:
             arguments = dict(enumerate(args)) | with_tensors(chosen, inputs)
-            return _checked_value(transform, fn(*arguments.values(), **kwargs), has_aux)
+            return checked_value(transform, fn(*arguments.values(), **kwargs), has_aux)
 
-        trace = _Trace(loss_of)
+        trace = Trace(loss_of)
         results, flat = _call_with_gradients(transform, name, trace, tensors_in(chosen))
         gradients = tuple(with_tensors(chosen, flat).values())
         return trace.nest(results), gradients if isinstance(argnums, Sequence) else gradients[0]
@@ -134,7 +148,8 @@ def _choose(transform: str, argnums: tuple[int, ...], args: tuple[Any, ...]) -> 
     return chosen
 
 
-def _checked_value(transform: str, value: Any, has_aux: bool) -> Any:
+def checked_value(transform: str, value: Any, has_aux: bool) -> Any:
+    """Return `value` if it is a loss, or with `has_aux` a pair that starts with one."""
     is_pair = isinstance(value, tuple | list) and len(value) == 2
     if has_aux and not (is_pair and isinstance(value[0], Tensor)):
         problem = "with has_aux, the function must return a pair (tensor, aux)"
@@ -170,7 +185,8 @@ def _gradients_for(argument: Any, returned: Any, path: str) -> list[Tensor | Non
     ]
 
 
-def _name_of(transform: str, fn: Callable[..., Any]) -> str:
+def name_of(transform: str, fn: Callable[..., Any]) -> str:
+    """Return a name for the graph of `fn`."""
     if not callable(fn):
         raise TypeError(_at_caller(f"{transform}: expected a function, not {type(fn).__name__}"))
     if inspect.isfunction(fn) or inspect.ismethod(fn):

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Hashable
 from contextlib import nullcontext
 from dataclasses import fields, is_dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,14 @@ from abele._core import (
     h2d_stream,
     variable,
 )
+from abele._core.nn import Link, compute_dtype, is_training
 from abele._function_transforms import wraps
 from abele._trees import leaves, map_leaves, tensors_in
 from abele._types import Array
 from abele.dtypes import dtype
 from abele.utils import to_numpy
 
-# A State moves from Session to Session, so the calls that have one take turns.
+# States and parameters move from Session to Session, so the calls that have any take turns.
 _moving_state = threading.RLock()
 
 
@@ -91,7 +93,7 @@ class _Call:
         self.arguments = arguments
         self.arrays: list[Array] = []
         self.states: list[State] = []
-        self.signature = _signature(arguments, self._note)
+        self.signature = _signature(arguments, self._note), is_training(), compute_dtype()
 
     def _note(self, leaf: object) -> Hashable:
         if isinstance(leaf, State):
@@ -108,7 +110,7 @@ class _Call:
 class _Program:
     """A function, compiled for calls of one signature."""
 
-    def __init__(self, fn: Callable[..., Any], call: _Call, device: str) -> None:
+    def __init__(self, fn: Callable[..., Any], call: _Call, start: Callable[[Ir], Session]) -> None:
         ir = Ir()
         with ir.main_graph:
             self._inputs: list[HostToDeviceStream] = [
@@ -131,30 +133,42 @@ class _Program:
             self._results = map_leaves(_to_stream, fn(*args, **kwargs))
         for tree, owner in lent:
             _refuse_rebinding(tree, variables[owner])
-        self._session = Session(ir, device)
+        self._session = start(ir)
         self._slots = [_Slot(self._session, tensors) for tensors in variables.values()]
+        link = Link(self._session)
+        self._link = link if link.parameters() else None
 
     def run(self, call: _Call) -> Any:
         for slot, argument in zip(self._slots, call.states, strict=True):
             slot.admit(argument)
-        outputs = self._session.run(dict(zip(self._inputs, call.arrays, strict=True)))
+        inputs = dict(zip(self._inputs, call.arrays, strict=True))
+        if self._link:
+            with _moving_state:
+                self._link.push()
+                outputs = self._session.run(inputs)
+                self._link.pull()
+        else:
+            outputs = self._session.run(inputs)
         return map_leaves(
             lambda leaf: outputs[leaf] if isinstance(leaf, DeviceToHostStream) else leaf,
             self._results,
         )
 
 
-def jit(fn: Callable[..., Any], device: str = "cpu") -> Callable[..., Any]:
+def jit(fn: Callable[..., Any], device: str = "cpu", **options: Any) -> Callable[..., Any]:
     """Turn a function of tensors into a function of host arrays.
 
     Arguments and results may be nested lists, tuples and dicts. Each array arrives as a tensor,
     64 bits narrowed to 32, and each `state` as its variables. Other values are static: `fn` is
     traced and compiled once for each set of them, and of shapes and dtypes. Called with a
     tensor, as inside `grad` or another `jit`, it adds its ops to the current graph instead.
+    `options` are those of a Session. The parameters of modules that `fn` uses have their present
+    values in each call, and keep what it assigns.
     """
     if not callable(fn):
         raise TypeError(_at_caller(f"jit: expected a function, not {type(fn).__name__}"))
     programs: dict[Hashable, _Program] = {}
+    start = partial(Session, device=device, **options)
 
     @wraps(fn)
     def run(*args: Any, **kwargs: Any) -> Any:
@@ -165,7 +179,7 @@ def jit(fn: Callable[..., Any], device: str = "cpu") -> Callable[..., Any]:
         with _moving_state if call.states else nullcontext():
             program = programs.get(call.signature)
             if program is None:
-                program = programs[call.signature] = _Program(fn, call, device)
+                program = programs[call.signature] = _Program(fn, call, start)
             return program.run(call)
 
     return run

@@ -8,6 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from abele._core import Tensor
+from abele._core.nn import Parameter
 
 
 class SupportsDLPack(Protocol):
@@ -19,7 +20,7 @@ class SupportsDLPack(Protocol):
 Array: TypeAlias = npt.NDArray[Any]
 SharedArray: TypeAlias = Array | SupportsDLPack
 HostData: TypeAlias = float | np.generic | SharedArray | Sequence[Any]
-TensorLike: TypeAlias = Tensor | HostData
+TensorLike: TypeAlias = Tensor | Parameter | HostData
 Integers: TypeAlias = Iterable[SupportsIndex]
 Subscript: TypeAlias = (
     SupportsIndex | slice | EllipsisType | Tensor | SharedArray | Sequence[Any] | None

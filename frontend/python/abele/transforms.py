@@ -6,7 +6,7 @@ from abele._core.transforms import (
     GradGraphInfo,
     autodiff,
 )
-from abele._function_transforms import custom_gradient, grad, recompute, value_and_grad
+from abele._function_transforms import custom_gradient, grad, outline, recompute, value_and_grad
 
 __all__ = [
     "ExpectedConnection",
@@ -15,6 +15,7 @@ __all__ = [
     "autodiff",
     "custom_gradient",
     "grad",
+    "outline",
     "recompute",
     "value_and_grad",
 ]

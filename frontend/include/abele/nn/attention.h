@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "abele/export.h"
+#include "abele/nn/layers.h"
+#include "abele/nn/module.h"
+
+namespace abele::nn {
+
+struct MultiheadAttentionOptions {
+  /// Of the attention weights. While it drops, the scores are stored whole.
+  double dropout = 0;
+  bool bias = true;
+};
+
+/// The keys and values of the positions before `position`, an integer of one element.
+struct KeyValueCache {
+  /// Each is (batch, most positions, heads, size), is written in place, and must start finite.
+  Tensor keys;
+  Tensor values;
+  Tensor position;
+};
+
+struct AttentionInputs {
+  /// What gives the keys, and what gives the values. By default each is the one before it.
+  std::optional<Tensor> key;
+  std::optional<Tensor> value;
+  /// As in `ops::attention`: true where a query may attend, which is the reverse of PyTorch's.
+  std::optional<Tensor> mask;
+  bool causal = false;
+  /// The queries continue what it holds, and are added to it. None sees a later one.
+  std::optional<KeyValueCache> cache;
+};
+
+/// Of (batch, length, features).
+class ABELE_API MultiheadAttention : public Module {
+ public:
+  MultiheadAttention(std::int64_t embed_dim, std::int64_t num_heads,
+                     const MultiheadAttentionOptions& options = {}, Location where = {});
+  Tensor operator()(const Tensor& query, const AttentionInputs& inputs = {},
+                    Location where = {}) const;
+
+  const Linear& out_proj() const { return out_proj_; }
+
+ private:
+  std::int64_t heads_;
+  Dropout dropout_;
+  Linear out_proj_;
+};
+
+}  // namespace abele::nn

@@ -1,0 +1,7 @@
+#pragma once
+
+// Optimizers, and schedules for their learning rates.
+
+#include "abele/optim/optimizer.h"
+#include "abele/optim/rules.h"
+#include "abele/optim/schedules.h"

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <string>
+#include <variant>
+
+#include "abele/export.h"
+#include "abele/location.h"
+#include "abele/tensor_file.h"
+
+namespace abele::train {
+
+using Metrics = std::map<std::string, double, std::less<>>;
+using Hyperparameter = std::variant<bool, std::int64_t, double, std::string>;
+using Hyperparameters = std::map<std::string, Hyperparameter, std::less<>>;
+
+/// How far a run has come.
+struct Progress {
+  /// From 0.
+  std::int64_t epoch = 0;
+  bool is_epoch_finished = false;
+  /// The steps taken, in all and in this epoch.
+  std::int64_t step = 0;
+  std::int64_t step_in_epoch = 0;
+  /// Those that all replicas together have used in this epoch.
+  std::int64_t samples_in_epoch = 0;
+  /// The step after which the last validation ran, or -1.
+  std::int64_t validated_step = -1;
+  std::uint64_t shuffle_seed = 0;
+  /// The latest of each.
+  Metrics metrics;
+  /// Of this epoch's training figures.
+  Metrics epoch_sums;
+};
+
+struct Checkpoint {
+  /// The model's under their names, and unless `is_weights_only` the optimizer's.
+  TensorFile arrays;
+  bool is_weights_only = false;
+  Progress progress;
+  Hyperparameters hyperparameters;
+  /// The state of each callback, by its key.
+  Metadata callbacks;
+};
+
+/// Maps the file and checks all of it. Throws ValueError if it is damaged or of a newer version.
+ABELE_API Checkpoint read_checkpoint(const std::filesystem::path& path, Location where = {});
+
+}  // namespace abele::train
