@@ -89,6 +89,7 @@ def reports(flags: argparse.Namespace) -> Iterator[str]:
     import compiling  # noqa: PLC0415
     import matmuls  # noqa: PLC0415
     import scaling  # noqa: PLC0415
+    import trainer  # noqa: PLC0415
 
     on_cpu = flags.device == "cpu"
     reference = Reference.measure(flags.reference) if flags.reference and on_cpu else None
@@ -104,6 +105,8 @@ def reports(flags: argparse.Namespace) -> Iterator[str]:
         yield compiling.shared_layers(sizes, flags.rounds)
         yield compiling.chains(flags.ops, flags.rounds)
         yield compiling.memory(sizes, flags.engines, flags.peers)
+    elif flags.trainer:
+        yield trainer.report(WORKLOADS["gpt"](**sizes), flags.rounds, device=flags.device)
     elif flags.replicas:
         for name in flags.workloads or DATA_PARALLEL:
             workload = WORKLOADS[name](**sizes)
@@ -152,6 +155,7 @@ def parse_flags() -> argparse.Namespace:
     modes.add_argument("--chart", type=Path, help="also draw the comparison, in this SVG file")
     mode = partial(modes.add_argument, action="store_true")
     mode("--replicas", help="set replicas against one, not against the peers")
+    mode("--trainer", help="set gpt with layers and the Trainer against gpt by hand")
     mode("--matmuls", help="set matmuls against oneDNN, each for a tenth of --seconds")
     mode("--compiling", help="show how compile time and memory grow with the program")
     add("--reference", type=Path, help="the program bench-reference, for ceilings and oneDNN")

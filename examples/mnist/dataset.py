@@ -59,6 +59,13 @@ class Dataset:
         return self._labels[samples]
 
 
+def load_arrays(folder: Path, name: str) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    """A whole set: a row of normalised pixels for each sample, and the labels."""
+    dataset = Dataset(folder, name, 1, None)
+    samples = np.arange(len(dataset))
+    return dataset.images(samples).reshape(-1, PIXELS), dataset.labels(samples)
+
+
 def whole_batches(order: NDArray[np.intp], batch_size: int) -> NDArray[np.intp]:
     """Cuts `order` into rows of `batch_size`, and drops what is left over."""
     return order[: len(order) - len(order) % batch_size].reshape(-1, batch_size)

@@ -96,4 +96,27 @@ RtsFlags parse_rts_flags(int argc, const char* const* argv) {
   return flags;
 }
 
+TrainerFlags parse_trainer_flags(int argc, const char* const* argv) {
+  TrainerFlags flags;
+  std::string backend;
+  CLI::App app("Trains on MNIST with the Trainer.", "mnist_trainer");
+  app.option_defaults()->always_capture_default()->take_last();
+  const CLI::Validator count = whole_number(1, kLargestCount);
+  app.add_option("--batch-size,--batch_size", flags.batch_size, "For each replica")
+      ->transform(count);
+  app.add_option("--epochs", flags.epochs, "Passes over the training set")->transform(count);
+  app.add_option("--lr", flags.lr, "The learning rate")->check(check_rate);
+  app.add_option("--amp", flags.amp, "True to multiply in bfloat16");
+  app.add_option("--backend", backend, "Short for --device cpu or cuda")
+      ->check(CLI::IsMember({"gloo", "nccl"}));
+  app.add_option("--device", flags.device, "cpu, cuda, cuda:N or reference");
+  app.add_option("--datasets-dir,--datasets_dir", flags.datasets_dir, "Has the IDX files")
+      ->envname("SM_CHANNEL_TRAINING");
+  app.add_option("--model-dir,--model_dir", flags.model_dir, "Gets model.safetensors")
+      ->envname("SM_MODEL_DIR");
+  parse_or_exit(app, argc, argv);
+  if (flags.device.empty()) flags.device = backend == "nccl" ? "cuda" : "cpu";
+  return flags;
+}
+
 }  // namespace mnist

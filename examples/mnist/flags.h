@@ -28,8 +28,20 @@ struct RtsFlags : Flags {
   std::optional<std::string> weights;
 };
 
+/// A job gives each flag a value, and names its folders in the environment.
+struct TrainerFlags {
+  std::int64_t batch_size = 64;
+  std::int64_t epochs = 1;
+  double lr = 0.002;
+  bool amp = false;
+  std::string device;
+  std::string datasets_dir = kFashionMnist;
+  std::string model_dir = ".";
+};
+
 // These end the process after --help, and with status 2 after a mistake.
 Flags parse_flags(int argc, const char* const* argv);
 RtsFlags parse_rts_flags(int argc, const char* const* argv);
+TrainerFlags parse_trainer_flags(int argc, const char* const* argv);
 
 }  // namespace mnist

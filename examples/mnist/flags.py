@@ -1,6 +1,7 @@
 """The command lines. Parsing ends the process after --help, and with status 2 after a mistake."""
 
 import argparse
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -43,6 +44,28 @@ def parse_export_flags() -> argparse.Namespace:
     parser.add_argument("folder", type=Path, help="gets mnist.abele and batches.safetensors")
     parser.add_argument("--target", help="such as x86-64-v3 or sm_90; without it, this machine")
     return parser.parse_args()
+
+
+def parse_trainer_flags() -> argparse.Namespace:
+    """A job gives each flag a value, and names its folders in the environment."""
+    parser = argparse.ArgumentParser(
+        description="Trains on MNIST with the Trainer.",
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    add, count = parser.add_argument, _whole_number(1, 2**31 - 1)
+    add("--batch-size", "--batch_size", type=count, default=64, help="for each replica")
+    add("--epochs", type=count, default=1, help="passes over the training set")
+    add("--lr", type=_rate, default=0.002, help="the learning rate")
+    add("--amp", type=_truth, nargs="?", const=True, default=False, help="multiply in bfloat16")
+    add("--backend", choices=("gloo", "nccl"), help="short for --device cpu or cuda")
+    add("--device", help="cpu, cuda, cuda:N or reference")
+    data = os.environ.get("SM_CHANNEL_TRAINING") or FASHION_MNIST
+    add("--datasets-dir", "--datasets_dir", type=Path, default=data, help="has the IDX files")
+    model = os.environ.get("SM_MODEL_DIR") or "."
+    add("--model-dir", "--model_dir", type=Path, default=model, help="gets model.safetensors")
+    flags = parser.parse_args()
+    flags.device = flags.device or ("cuda" if flags.backend == "nccl" else "cpu")
+    return flags
 
 
 def _training_parser(description: str) -> argparse.ArgumentParser:
@@ -92,6 +115,12 @@ def _whole_number(least: int, most: int) -> Callable[[str], int]:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from {least} to {most}")
 
     return parse
+
+
+def _truth(text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise argparse.ArgumentTypeError(f"'{text}' is neither True nor False")
+    return text.lower() == "true"
 
 
 def _rate(text: str) -> float:
