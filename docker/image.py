@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -19,13 +20,21 @@ def release() -> str:
 def reference(flags: argparse.Namespace) -> str:
     tag = flags.tag or f"{release()}-{flags.processor}-py3"
     registry = f"{flags.account}.dkr.ecr.{flags.region}.amazonaws.com/" if flags.account else ""
-    return f"{registry}{flags.name}:{tag}"
+    name = flags.name or ("abele-no-mpi" if flags.no_mpi else "abele")
+    return f"{registry}{name}:{tag}"
+
+
+def has_cuda(wheel: Path) -> bool:
+    with zipfile.ZipFile(wheel) as archive:
+        return any(name.endswith("libabele_cuda.so") for name in archive.namelist())
 
 
 def build(flags: argparse.Namespace) -> None:
     wheels = [flags.wheel] if flags.wheel else list(HERE.parent.glob("build/packages/*.whl"))
     if not wheels:
         sys.exit("image.py: there is no wheel; ./run wheel makes one")
+    if flags.processor == "gpu" and not any(map(has_cuda, wheels)):
+        sys.exit("image.py: the wheel was built without CUDA; see docs/gpu.md")
     recipe = HERE / ("Dockerfile" if flags.no_mpi else f"Dockerfile.dlc.{flags.processor}")
     with tempfile.TemporaryDirectory() as context:
         for file in (*wheels, HERE / "set_up.sh"):
@@ -39,13 +48,13 @@ def main() -> None:
     add = parser.add_argument
     add("--processor", choices=("cpu", "gpu"), default="cpu")
     add("--no-mpi", action="store_true", help="a smaller image, for one process on CPUs")
-    add("--name", default="abele")
+    add("--name", help="by default abele, or abele-no-mpi")
     add("--tag", help="by default <release>-<processor>-py3")
     add("--account", help="an AWS account, whose registry the name then begins with")
     add("--region", default="us-west-2")
     add("--wheel", type=Path, help="by default the one in build/packages")
     add("--build", action="store_true")
-    add("--push", action="store_true", help="log in to the registry first")
+    add("--push", action="store_true", help="you must be logged in to the registry")
     flags = parser.parse_args()
     if flags.no_mpi and flags.processor == "gpu":
         parser.error("the image without MPI is for CPUs")

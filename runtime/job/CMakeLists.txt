@@ -7,13 +7,18 @@ add_executable(abele-job
   cluster.cpp
   code.cpp
   config.cpp
+  error_tail.cpp
   host.cpp
   local.cpp
+  local_archives.cpp
   local_flags.cpp
   main.cpp
   outcome.cpp
   python_text.cpp
   rank.cpp
+  run.cpp
+  sources.cpp
+  stop.cpp
   train.cpp
   variables.cpp)
 target_link_libraries(abele-job PRIVATE

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "runtime/job/child.h"
 #include "runtime/job/descriptor.h"
+#include "runtime/job/run.h"
 
 // Between a host's launcher and its ranks, which mpirun starts from elsewhere. The sockets have
 // abstract names, so they need no shared folder, and each side takes only its own user's.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chrono>
+#include <cstdio>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -9,29 +9,19 @@
 
 #include <sys/types.h>
 
-// Processes, and the request to stop them. No command ever meets a shell.
+#include "runtime/fail.h"
+
+// Starting a process. No command ever meets a shell.
 namespace abele::job {
 
-using Clock = std::chrono::steady_clock;
 using Words = std::vector<std::string>;
 using Variables = std::map<std::string, std::string>;
 
-/// The exit status after SIGTERM.
-inline constexpr int kStopped = 143;
-/// The platform allows two minutes after its SIGTERM.
-inline constexpr std::chrono::seconds kStopGrace{110};
-
-/// Call it first. SIGTERM, SIGINT and SIGHUP then only set `is_asked_to_stop`.
-void catch_signals();
-bool is_asked_to_stop();
-/// Ends a job that is stopped before its program has begun.
-struct Stopped {};
-void throw_if_stopped();
-
-/// Sleeps until one of the files can be read, a signal comes, or the time is over. Gives the
-/// positions of those that can. A negative one is passed over.
-std::vector<std::size_t> await(const std::vector<int>& files,
-                               std::chrono::milliseconds longest = std::chrono::milliseconds(100));
+/// Prints a line to standard error in one piece, so that those of several hosts do not mix.
+template <typename... Parts>
+void say(const Parts&... parts) {
+  std::fputs(join("abele-job: ", parts..., "\n").c_str(), stderr);
+}
 
 struct Command {
   Words words;
@@ -41,7 +31,7 @@ struct Command {
   std::filesystem::path folder;
 };
 
-/// A process with a group of its own. It gets SIGTERM if this one dies, or drops it unfinished.
+/// A process in a session of its own. It gets SIGTERM if this one dies, or drops it unfinished.
 class Child {
  public:
   /// `errors` takes the place of its standard error.
@@ -50,27 +40,15 @@ class Child {
   Child& operator=(const Child&) = delete;
   ~Child();
 
+  pid_t id() const { return id_; }
   /// As a shell gives it, once the process has ended.
   std::optional<int> status();
   void signal(int number) const;
-  /// The same for all that it started.
-  void signal_group(int number) const;
-  bool has_group_ended();
 
  private:
   pid_t id_;
   std::optional<int> status_;
 };
-
-struct Result {
-  int status = 0;
-  /// The last lines of its standard error.
-  std::string errors;
-};
-
-/// Runs a command to its end, and passes its output on. It gets SIGTERM when this process is asked
-/// to stop, or when `stop` can be read.
-Result run(const Command& command, int stop = -1);
 
 /// This program's own file.
 std::filesystem::path own_program();

@@ -15,6 +15,8 @@
 #include "runtime/environment.h"
 #include "runtime/fail.h"
 #include "runtime/job/descriptor.h"
+#include "runtime/job/stop.h"
+#include "runtime/launch/slots.h"
 
 namespace abele::job {
 namespace {
@@ -25,12 +27,13 @@ constexpr std::chrono::minutes kLongestResolving{15};
 constexpr std::uint16_t kSshPort = 22;
 
 /// Tries again and again, at growing intervals. Says whether it succeeded in time.
-bool retry(const std::function<bool()>& attempt, Clock::duration limit,
+bool retry(const std::string& awaited, const std::function<bool()>& attempt, Clock::duration limit,
            milliseconds longest_pause) {
   const Clock::time_point deadline = Clock::now() + limit;
   for (milliseconds pause(100); !attempt(); pause = std::min(2 * pause, longest_pause)) {
     if (Clock::now() > deadline) return false;
     throw_if_stopped();
+    if (pause < longest_pause && 2 * pause >= longest_pause) say("waiting for ", awaited);
     await({}, pause);
   }
   return true;
@@ -53,8 +56,9 @@ std::string address_of(const std::string& host) {
   const Variables given = absl::StrSplit(pairs, absl::ByAnyChar(",="), absl::SkipEmpty());
   const std::string& name = given.contains(host) ? given.at(host) : host;
   std::optional<std::string> address;
-  if (!retry([&] { return (address = look_up(name)).has_value(); }, kLongestResolving,
-             std::chrono::seconds(30))) {
+  if (!retry(
+          "the name " + name + " to resolve", [&] { return (address = look_up(name)).has_value(); },
+          kLongestResolving, std::chrono::seconds(30))) {
     fail<RuntimeError>("the name of the host '", name, "' does not resolve");
   }
   return address.value_or("");
@@ -69,24 +73,24 @@ bool takes_ssh(const std::string& address) {
   return connect(probe.get(), reinterpret_cast<const sockaddr*>(&place), sizeof place) == 0;
 }
 
-/// A host outside the groups that take part runs by itself, and so does an image's own driver.
-Words hosts_beside_this(const Config& config) {
+Words hosts_taking_part(const Config& config) {
   Words hosts = config.distribution_groups.empty() ? config.hosts : Words();
   for (const std::string& name : config.distribution_groups) {
     const Words& members = std::ranges::find(config.groups, name, &InstanceGroup::name)->hosts;
     hosts.insert(hosts.end(), members.begin(), members.end());
   }
-  const bool takes_part = !config.driver && std::ranges::count(hosts, config.current_host) > 0;
-  return takes_part ? hosts : Words();
+  return hosts.empty() ? config.hosts : hosts;
 }
 
 }  // namespace
 
 Cluster::Cluster(const Config& config)
     : config_(config),
-      hosts_(hosts_beside_this(config)),
+      hosts_(hosts_taking_part(config)),
+      master_(hosts_.front()),
       ranks_(config.processes.value_or(config.processes_per_host * std::ssize(hosts_))) {
-  if (hosts_.empty()) {
+  // Any other host runs by itself, and so does an image's own driver.
+  if (config.driver || std::ranges::count(hosts_, config.current_host) == 0) {
     hosts_ = {config.current_host};
     ranks_ = 1;
   }
@@ -102,10 +106,8 @@ Cluster::Cluster(const Config& config)
   }
 }
 
-// As abele-launch deals them.
 std::int64_t Cluster::ranks_on(std::size_t host) const {
-  const std::int64_t hosts = std::ssize(hosts_);
-  return (ranks_ + hosts - 1 - static_cast<std::int64_t>(host)) / hosts;
+  return launch::ranks_on(static_cast<std::int64_t>(host), std::ssize(hosts_), ranks_);
 }
 
 std::string Cluster::channel_of(std::size_t host) const {
@@ -116,11 +118,12 @@ std::string Cluster::channel_of(std::size_t host) const {
 }
 
 Variables Cluster::variables() const {
-  Variables defaults{{"MASTER_ADDR", addresses_.front()},
-                     {"MASTER_PORT", "7777"},
-                     {"NCCL_DEBUG", "WARN"},
-                     {"NCCL_IB_DISABLE", "1"},
-                     {"NCCL_SOCKET_IFNAME", config_.network_interface}};
+  Variables defaults{
+      {"MASTER_ADDR", config_.hosts.size() == 1 ? addresses_.front() : address_of(master_)},
+      {"MASTER_PORT", "7777"},
+      {"NCCL_DEBUG", "WARN"},
+      {"NCCL_IB_DISABLE", "1"},
+      {"NCCL_SOCKET_IFNAME", config_.network_interface}};
   std::erase_if(defaults, [](const auto& entry) {
     return runtime::environment(entry.first.c_str()).has_value();
   });
@@ -129,8 +132,9 @@ Variables Cluster::variables() const {
 
 void Cluster::await_workers() const {
   for (std::size_t host = 1; spans_machines_ && host < hosts_.size(); ++host) {
-    if (!retry([&] { return takes_ssh(addresses_[host]); }, kLongestStart,
-               std::chrono::seconds(2))) {
+    if (!retry(
+            "the sshd of " + hosts_[host], [&] { return takes_ssh(addresses_[host]); },
+            kLongestStart, std::chrono::seconds(2))) {
       fail<RuntimeError>("the host '", hosts_[host], "' has not started its sshd");
     }
   }
@@ -148,7 +152,11 @@ Command Cluster::launch_command() const {
                          // Only the master is known to have a key to the others.
                          {"OMPI_MCA_plm_rsh_no_tree_spawn", "1"}};
   }
-  if (!config_.mpi_options.empty()) words.push_back("--mpi-global-args=" + config_.mpi_options);
+  if (!config_.mpi_options.empty()) {
+    words.push_back("--mpi-global-args=" + config_.mpi_options);
+    // Otherwise one process would be started without mpirun.
+    if (!spans_machines_) words.emplace_back("--hosts=localhost");
+  }
   if (config_.log_level < kInfoLevel) words.emplace_back("--verbose");
   words.insert(words.end(), {"--", own_program(), "rank"});
   for (std::size_t host = 0; host < hosts_.size(); ++host)

@@ -18,8 +18,11 @@ class Cluster {
   /// Waits until all their names resolve.
   explicit Cluster(const Config& config);
 
-  const std::string& master() const { return hosts_.front(); }
-  bool is_master() const { return own_ == 0; }
+  /// That of the whole job, even if this host runs alone.
+  const std::string& master() const { return master_; }
+  std::size_t hosts() const { return hosts_.size(); }
+  /// Whether this host starts the ranks.
+  bool leads() const { return own_ == 0; }
   /// Whether mpirun needs ssh. It does not if all hosts are this machine, by their addresses.
   bool spans_machines() const { return spans_machines_; }
   std::int64_t own_ranks() const { return ranks_on(own_); }
@@ -39,6 +42,7 @@ class Cluster {
 
   const Config& config_;
   Words hosts_;
+  std::string master_;
   std::size_t own_;
   Words addresses_;
   bool spans_machines_ = false;

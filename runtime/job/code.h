@@ -5,8 +5,7 @@
 
 namespace abele::job {
 
-/// Fills the code folder if it is empty, and installs what it asks for. Gives the command that runs
-/// the user's program there.
+/// Installs what the code folder asks for. Gives the command that runs the user's program there.
 Command prepare_program(const Config& config, const Variables& variables);
 
 }  // namespace abele::job

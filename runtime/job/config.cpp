@@ -217,7 +217,8 @@ void read_resources(const Section& file, Config& config) {
   file.require(
       !config.network_interface.empty() && std::ranges::all_of(config.network_interface, is_plain),
       "network_interface_name", "is not the name of an interface");
-  config.instance_type = file.text("current_instance_type").value_or("local");
+  config.instance_type =
+      file.text("current_instance_type").value_or(config.gpus > 0 ? "local_gpu" : "local");
   config.current_group = file.text("current_group_name").value_or(kDefaultGroup);
   read_groups(file, config);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <optional>
 #include <ranges>
 #include <vector>
@@ -13,14 +14,17 @@
 #include "runtime/environment.h"
 #include "runtime/fail.h"
 #include "runtime/job/channel.h"
+#include "runtime/job/error_tail.h"
+#include "runtime/job/outcome.h"
+#include "runtime/job/stop.h"
 
 namespace abele::job {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// For the ranks of other hosts, once the job is stopped and this host's have ended.
-constexpr std::chrono::seconds kOthersGrace{10};
+/// A little longer than a rank gives its program.
+constexpr std::chrono::seconds kHostGrace = kStopGrace + std::chrono::seconds(3);
 
 /// It refuses to start by a relative name.
 std::string find_sshd() {
@@ -39,20 +43,25 @@ class Host {
 
   Result lead() {
     cluster_.await_workers();
-    Child launcher(cluster_.launch_command());
-    std::optional<Clock::time_point> deadline;
+    ErrorTail errors;
+    Child launcher(cluster_.launch_command(), errors.take_inlet().get());
     while (!launcher.status()) {
-      serve();
-      if (!is_asked_to_stop() || is_any_running()) continue;
-      if (!deadline)
-        deadline = Clock::now() + (reports_.empty() ? Clock::duration() : kOthersGrace);
-      if (Clock::now() >= *deadline) launcher.signal(SIGTERM);
+      serve(errors.outlet());
+      errors.pass_on();
+      const bool has_begun = is_any_running() || !reports_.empty();
+      if (is_asked_to_stop() && (!has_begun || is_overdue())) launcher.signal(SIGTERM);
     }
+    errors.pass_on();
     // The last reports may not have been read.
     while (is_any_running() && serve()) {
     }
-    return worst({launcher.status().value_or(0),
-                  "a rank on another host has failed, or MPI has; see the logs"});
+    if (reports_.empty()) {
+      throw_if_stopped();
+      fail<RuntimeError>("no rank was started: ", errors.text());
+    }
+    const int status = launcher.status().value_or(0);
+    return worst(status == 0 || status == kStopped ? Result{status, errors.text()}
+                                                   : Result{EXIT_FAILURE, kFailedElsewhere});
   }
 
   Result follow() {
@@ -76,14 +85,19 @@ class Host {
  private:
   bool is_any_running() const { return !ranks_.empty(); }
 
-  /// Waits a moment for news, and says whether there was any.
-  bool serve() {
-    std::vector<int> files{listener_.get()};
+  bool is_overdue() const { return stopped_at_ && Clock::now() > *stopped_at_ + kHostGrace; }
+
+  /// Waits a moment for news, or for `other` to be readable. Says whether there was any.
+  bool serve(int other = -1) {
+    std::vector<int> files{other, listener_.get()};
     for (const Descriptor& rank : ranks_) files.push_back(rank.get());
     const std::vector<std::size_t> ready = await(files);
-    for (const std::size_t position : ready | std::views::reverse)
-      position == 0 ? admit() : dismiss(position - 1);
+    for (const std::size_t position : ready | std::views::reverse) {
+      if (position == 1) admit();
+      if (position > 1) dismiss(position - 2);
+    }
     if (is_asked_to_stop()) {
+      if (!stopped_at_) stopped_at_ = Clock::now();
       for (const Descriptor& rank : ranks_) shutdown(rank.get(), SHUT_WR);
     }
     return !ready.empty();
@@ -102,25 +116,28 @@ class Host {
 
   /// The container ends with this process, and mpirun would take the loss of its daemon for a
   /// failure. The daemon stays until the ranks of all hosts have ended.
-  void await_daemon() const {
+  void await_daemon() {
     const pid_t daemon = reports_.front().daemon;
-    std::optional<Clock::time_point> deadline;
-    while (daemon > 0 && kill(daemon, 0) == 0 && waitpid(daemon, nullptr, WNOHANG) != daemon) {
-      if (!deadline && is_asked_to_stop()) deadline = Clock::now() + kOthersGrace;
-      if (deadline && Clock::now() > *deadline) return;
-      await({});
-    }
+    while (daemon > 0 && kill(daemon, 0) == 0 && waitpid(daemon, nullptr, WNOHANG) != daemon &&
+           !is_overdue())
+      serve();
   }
 
-  /// The first rank to fail by itself is the cause. Without one, `otherwise` may know of another.
-  Result worst(const Result& otherwise) const {
-    std::optional<Result> aborted;
-    for (const Report& report : reports_) {
-      if (report.result.status == 0) continue;
-      if (!report.is_aborted) return report.result;
-      aborted = {kStopped, "it was ended because another rank or host has failed; see their logs"};
+  /// The first rank to fail by itself is the cause. Without one, `whole`, the result of the job,
+  /// may know of another.
+  Result worst(const Result& whole) const {
+    std::optional<Result> stopped;
+    bool is_any_aborted = false;
+    for (const auto& [result, is_aborted, daemon] : reports_) {
+      if (result.status == 0) continue;
+      if (!is_aborted && result.status != kStopped) return result;
+      if (!is_aborted) stopped = result;
+      is_any_aborted |= is_aborted;
     }
-    return otherwise.status != 0 ? otherwise : aborted.value_or(Result());
+    if (whole.status != 0 && whole.status != kStopped) return whole;
+    if (stopped || whole.status != 0) return stopped.value_or(whole);
+    if (is_any_aborted) return {is_asked_to_stop() ? kStopped : EXIT_FAILURE, kFailedElsewhere};
+    return {};
   }
 
   const Cluster& cluster_;
@@ -129,13 +146,14 @@ class Host {
   /// Those that are running.
   std::vector<Descriptor> ranks_;
   std::vector<Report> reports_;
+  std::optional<Clock::time_point> stopped_at_;
 };
 
 }  // namespace
 
 Result run_ranks(const Cluster& cluster, const Command& program) {
   Host host(cluster, program);
-  return cluster.is_master() ? host.lead() : host.follow();
+  return cluster.leads() ? host.lead() : host.follow();
 }
 
 }  // namespace abele::job

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/job/child.h"
 #include "runtime/job/cluster.h"
+#include "runtime/job/run.h"
 
 namespace abele::job {
 

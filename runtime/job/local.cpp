@@ -15,7 +15,10 @@
 #include "runtime/job/commands.h"
 #include "runtime/job/config.h"
 #include "runtime/job/descriptor.h"
+#include "runtime/job/local_archives.h"
 #include "runtime/job/local_flags.h"
+#include "runtime/job/sources.h"
+#include "runtime/job/stop.h"
 
 namespace abele::job {
 namespace {
@@ -28,13 +31,16 @@ constexpr std::chrono::seconds kFailureGrace{5};
 
 /// Makes sure that the folder is a job's, and that no other runs in it while the result is open.
 Descriptor claim(const fs::path& folder) {
-  const fs::path mark = folder / ".abele-job";
+  const fs::path mark = folder / kLocalMark;
+  if (fs::exists(folder) && !fs::is_directory(folder))
+    fail<ValueError>(folder.string(), " is not a folder");
   fs::create_directories(folder);
   if (!fs::is_empty(folder) && !fs::exists(mark)) {
     fail<ValueError>(folder.string(), " is not empty, and is not the folder of an earlier job");
   }
-  Descriptor file(checked(open(mark.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, DEFFILEMODE),
-                          "write " + mark.string()));
+  // The hosts inherit it, as they may still be saving when this process is killed.
+  Descriptor file(
+      checked(open(mark.c_str(), O_RDWR | O_CREAT, DEFFILEMODE), "write " + mark.string()));
   if (flock(file.get(), LOCK_EX | LOCK_NB) != 0)
     fail<RuntimeError>("a job is running in ", folder.string());
   return file;
@@ -89,9 +95,9 @@ class LocalJob {
   explicit LocalJob(const LocalFlags& flags)
       : flags_(flags),
         hyperparameters_(hyperparameters_of(flags)),
-        shared_(fs::absolute(flags.folder)) {
+        shared_(fs::absolute(flags.folder.empty() ? "." : flags.folder)) {
     for (const auto& [name, folder] : flags.channels) {
-      if (name.find('/') != std::string::npos)
+      if (name.find('/') != std::string::npos || name == "." || name == "..")
         fail<ValueError>("a channel cannot be called '", name, "'");
       if (!fs::is_directory(folder))
         fail<ValueError>("the channel '", name, "' needs a folder, and '", folder, "' is none");
@@ -105,22 +111,52 @@ class LocalJob {
     const Descriptor claimed = claim(shared_.base);
     fs::create_directories(shared_.model);
     fs::create_directories(shared_.checkpoints);
-    std::vector<fs::path> outputs;
-    for (std::size_t host = 0; host < hosts_.size(); ++host)
-      outputs.push_back(lay_out(host).output);
+    require_inputs_stay();
+    require_same_job();
+    std::vector<Layout> layouts;
+    layouts.reserve(hosts_.size());
+    for (std::size_t host = 0; host < hosts_.size(); ++host) layouts.push_back(lay_out(host));
     const int status = run_hosts();
-    pack("model.tar.gz", {shared_.model});
-    pack("output.tar.gz", outputs);
+    pack_results(shared_, layouts);
     return status;
   }
 
  private:
+  void require_inputs_stay() const {
+    Words inputs{flags_.source.empty() ? flags_.program : flags_.source};
+    for (const auto& [name, folder] : flags_.channels) inputs.push_back(folder);
+    for (std::size_t host = 0; host < hosts_.size(); ++host) {
+      for (const fs::path& renewed : {layout_of(host).input, layout_of(host).code}) {
+        for (const std::string& input : inputs) {
+          if (is_inside(fs::absolute(input), renewed))
+            fail<ValueError>(input, " lies in ", renewed.string(), ", which each run makes anew");
+        }
+      }
+    }
+  }
+
+  /// With the checkpoints of another, a job might end at once and pass off that one's results.
+  void require_same_job() const {
+    Json settings{{"hyperparameters", hyperparameters_}};
+    for (const auto& [name, folder] : flags_.channels)
+      settings["channels"][name] = fs::canonical(folder);
+    const fs::path record = shared_.base / "settings.json";
+    const bool is_same =
+        Json::parse(std::ifstream(record), nullptr, /*allow_exceptions=*/false) == settings;
+    if (!is_same && !flags_.resumes && !fs::is_empty(shared_.checkpoints)) {
+      fail<ValueError>(shared_.base.string(),
+                       " has the checkpoints of a job with other settings; give --resume to go on "
+                       "from them, or another --dir");
+    }
+    write_json(record, settings);
+  }
+
   Layout layout_of(std::size_t host) const {
     return Layout(shared_.base / join("host-", host + 1));
   }
 
   Layout lay_out(std::size_t host) const {
-    const Layout layout = layout_of(host);
+    Layout layout = layout_of(host);
     for (const fs::path& path : {layout.input, layout.code}) fs::remove_all(path);
     for (const fs::path& path : {layout.config, layout.channels, layout.output})
       fs::create_directories(path);
@@ -148,6 +184,8 @@ class LocalJob {
       launchers.emplace_back(Command{{own_program(), "train"},
                                      {{"SAGEMAKER_BASE_DIR", layout_of(host).base},
                                       {"SAGEMAKER_PROGRAM", ""},
+                                      {"SAGEMAKER_TRAINING_MODULE", ""},
+                                      {"ABELE_RESUME_DIR", layout_of(host).checkpoints},
                                       {"TRAINING_JOB_NAME", "local-" + hosts_.front()},
                                       {"ABELE_JOB_ADDRESSES", addresses}}});
     }
@@ -159,35 +197,16 @@ class LocalJob {
       for (Child& launcher : launchers) {
         const std::optional<int> own = launcher.status();
         is_running |= !own;
-        if (own.value_or(0) != 0 && status == 0) deadline = Clock::now() + kFailureGrace;
-        if (own.value_or(0) != 0 && (status == 0 || status == kStopped)) status = own.value_or(0);
-        if (is_asked_to_stop() || Clock::now() > deadline) launcher.signal(SIGTERM);
+        if (own.value_or(0) != 0 && (status == 0 || status == kStopped)) {
+          status = own.value_or(0);
+          if (status != kStopped) deadline = Clock::now() + kFailureGrace;
+        }
+        // A host may be waiting for one that failed before its ranks began.
+        if (Clock::now() > deadline) launcher.signal(SIGKILL);
+        if (is_asked_to_stop()) launcher.signal(SIGTERM);
       }
     }
     return status;
-  }
-
-  void pack(const std::string& name, const std::vector<fs::path>& folders) const {
-    const fs::path archive = shared_.base / name;
-    const fs::path draft = shared_.base / ("." + name);
-    Words words{"tar",
-                "--create",
-                "--gzip",
-                "--no-unquote",
-                "--force-local",
-                "--file=" + draft.string(),
-                "--files-from=/dev/null"};
-    for (const fs::path& folder : folders) {
-      for (const fs::path& entry : fs::directory_iterator(folder)) {
-        words.insert(words.end(),
-                     {"--directory=" + folder.string(), "--add-file=" + entry.filename().string()});
-      }
-    }
-    // Not `run`, which would stop it with the job.
-    Child tar({words});
-    while (!tar.status()) await({});
-    if (tar.status() != 0) fail<RuntimeError>("cannot write ", archive.string());
-    fs::rename(draft, archive);
   }
 
   const LocalFlags& flags_;

@@ -43,9 +43,11 @@ LocalFlags parse_local_flags(const Words& arguments) {
     app.add_option(flag, count, help)->transform(whole_number_flag(1, kMaxCount))->type_name("N");
   };
   add_count("--hosts", flags.hosts, "How many hosts to simulate; by default 1");
-  add_count("--processes", flags.processes_per_host, "On each host; by default 1");
+  add_count("--processes-per-host", flags.processes_per_host, "By default 1");
   add_pairs(app, "--channel", flags.channels, "NAME=FOLDER", "Input data");
   add_pairs(app, "--set", flags.hyperparameters, "KEY=VALUE", "A hyperparameter");
+  app.add_flag("--resume", flags.resumes,
+               "Go on from the checkpoints of a job with other settings");
   try {
     app.parse(Words(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::ParseError& error) {

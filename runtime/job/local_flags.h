@@ -14,6 +14,7 @@ struct LocalFlags {
   std::filesystem::path folder = "job";
   int hosts = 1;
   int processes_per_host = 1;
+  bool resumes = false;
   Variables channels;
   Variables hyperparameters;
 };

@@ -6,6 +6,7 @@
 
 #include "runtime/fail.h"
 #include "runtime/job/commands.h"
+#include "runtime/job/stop.h"
 
 namespace abele::job {
 namespace {
@@ -38,7 +39,7 @@ int main(int argc, char** argv) {
   } catch (const abele::job::Stopped&) {
     return abele::job::kStopped;
   } catch (const std::exception& error) {
-    std::fputs(abele::join("abele-job: ", error.what(), "\n").c_str(), stderr);
+    abele::job::say(error.what());
     return EXIT_FAILURE;
   }
 }

@@ -1,20 +1,20 @@
 #include "runtime/job/outcome.h"
 
 #include <csignal>
-#include <cstdio>
 #include <span>
 
 #include "absl/strings/str_join.h"
 #include "runtime/fail.h"
 #include "runtime/files/draft_file.h"
 #include "runtime/files/json.h"
+#include "runtime/launch/statuses.h"
 
 namespace abele::job {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kKilled = 128 + SIGKILL;
+constexpr int kKilled = launch::kKilledBySignal + SIGKILL;
 
 void write_file(const fs::path& path, std::string_view text) {
   runtime::DraftFile file(path);
@@ -44,7 +44,7 @@ void clear_outcome(const Layout& layout) {
 void write_success(const Layout& layout) { write_file(layout.output / "success", ""); }
 
 void write_failure(const Layout& layout, std::string_view text) {
-  std::fputs(join("abele-job: ", text, "\n").c_str(), stderr);
+  say(text);
   std::error_code ignored;
   fs::remove(layout.output / "success", ignored);
   if (!fs::is_directory(layout.output, ignored) || fs::exists(layout.output / "failure", ignored))

@@ -3,8 +3,8 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "runtime/job/child.h"
 #include "runtime/job/config.h"
+#include "runtime/job/run.h"
 
 namespace abele::job {
 
@@ -14,6 +14,9 @@ class UserFailure : public std::runtime_error {
   /// `kind` is the contract's name for it.
   UserFailure(std::string_view kind, const Words& command, const Result& result);
 };
+
+/// The cause, on a host where nothing has failed by itself.
+inline constexpr const char* kFailedElsewhere = "a rank on another host has failed; see its log";
 
 /// Those of an earlier run.
 void clear_outcome(const Layout& layout);

@@ -5,6 +5,7 @@
 #include "runtime/job/channel.h"
 #include "runtime/job/cluster.h"
 #include "runtime/job/commands.h"
+#include "runtime/job/stop.h"
 #include "runtime/launch/parent.h"
 #include "runtime/replicas/launch_variables.h"
 
@@ -14,7 +15,9 @@ namespace {
 /// A host that shares the master's machine may still be installing.
 Descriptor reach_launcher(const std::string& channel) {
   const Clock::time_point deadline = Clock::now() + kLongestStart;
-  while (Clock::now() < deadline) {
+  constexpr int kQuietTries = 100;
+  for (int tries = 0; Clock::now() < deadline; ++tries) {
+    if (tries == kQuietTries) say("a rank is waiting for the abele-job of its host");
     if (Descriptor launcher = connect_to(channel)) return launcher;
     throw_if_stopped();
     await({});

@@ -8,6 +8,8 @@
 #include "runtime/job/commands.h"
 #include "runtime/job/host.h"
 #include "runtime/job/outcome.h"
+#include "runtime/job/sources.h"
+#include "runtime/job/stop.h"
 #include "runtime/job/variables.h"
 
 namespace abele::job {
@@ -22,12 +24,17 @@ void run_job(const Layout& layout) {
   }
   const Config config = read_config(layout);
   const Cluster cluster(config);
+  fetch_sources(config);
   const Command program = prepare_program(config, user_variables(config, cluster));
   throw_if_stopped();
   const Result result = run_ranks(cluster, program);
   // A program may still fail as it stops, as on a full disk.
   if (result.status == 0 || result.status == kStopped) throw_if_stopped();
-  if (result.status != 0) throw UserFailure("ExecuteUserScriptError", program.words, result);
+  // The platform's signals do not reach all hosts at once, and the ranks agree to stop at the
+  // first.
+  if (result.status == kStopped && cluster.hosts() > 1) throw Stopped();
+  const bool has_failed = result.status != 0 || std::filesystem::exists(layout.output / "failure");
+  if (has_failed) throw UserFailure("ExecuteUserScriptError", program.words, result);
   write_success(layout);
 }
 

@@ -6,11 +6,25 @@
 #include <unistd.h>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "runtime/job/python_text.h"
 
 namespace abele::job {
 namespace {
+
+/// Linux's limit, less some room for the name.
+constexpr std::size_t kLongestVariable = 131000;
+
+/// The variables that mpirun is told to give the ranks.
+Words exported_by(const std::string& mpi_options) {
+  const Words words = absl::StrSplit(mpi_options, absl::ByAnyChar(" '\""), absl::SkipEmpty());
+  Words names;
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    if (words[i - 1] == "-x") names.push_back(words[i].substr(0, words[i].find('=')));
+  }
+  return names;
+}
 
 Variables own_variables() {
   Variables variables;
@@ -104,7 +118,7 @@ Variables user_variables(const Config& config, const Cluster& cluster) {
                {"channel_input_dirs", folders},
                {"job_name", config.job_name},
                {"master_hostname", cluster.master()},
-               {"is_master", cluster.is_master()}});
+               {"is_master", cluster.master() == config.current_host}});
   set("training_env", view);
 
   for (const auto& [name, value] : cluster.variables()) variables[name] = value;
@@ -112,6 +126,12 @@ Variables user_variables(const Config& config, const Cluster& cluster) {
   variables.emplace("PYTHONUNBUFFERED", "1");
   std::string& path = variables["PYTHONPATH"];
   path = config.layout.code.string() + (path.empty() ? "" : ":") + path;
+  for (const std::string& name : exported_by(config.mpi_options)) variables.erase(name);
+  if (variables["SM_TRAINING_ENV"].size() > kLongestVariable) {
+    fail<ValueError>((config.layout.config / kHyperparametersFile).string(),
+                     " is too large for a variable of the environment, which holds ",
+                     kLongestVariable, " bytes");
+  }
   return variables;
 }
 

@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "runtime/environment.h"
 #include "runtime/launch/process.h"
+#include "runtime/launch/slots.h"
 #include "runtime/parse_number.h"
 
 namespace abele::launch {
@@ -43,12 +44,12 @@ void set_defaults() {
   set_default("OMPI_MCA_hwloc_base_binding_policy", "none");
 }
 
-// Such as "a:2,b:1". Neighbouring ranks share a host, and the first hosts get the remainder.
+// Such as "a:2,b:1".
 std::string slots(const Flags& flags) {
   const std::int64_t hosts = std::ssize(flags.hosts);
   Words entries;
   for (std::int64_t host = 0; host < hosts; ++host) {
-    entries.push_back(join(flags.hosts[host], ":", (flags.instances + hosts - 1 - host) / hosts));
+    entries.push_back(join(flags.hosts[host], ":", ranks_on(host, hosts, flags.instances)));
   }
   return absl::StrJoin(entries, ",");
 }

@@ -16,14 +16,11 @@
 #include <unistd.h>
 
 #include "runtime/launch/parent.h"
+#include "runtime/launch/statuses.h"
 #include "runtime/parse_number.h"
 
 namespace abele::launch {
 namespace {
-
-constexpr int kCannotRun = 126;
-constexpr int kNotFound = 127;
-constexpr int kKilledBySignal = 128;
 
 bool asks_to_end(int signal) {
   return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
@@ -123,8 +120,7 @@ int run_as_child(absl::FunctionRef<int()> child) {
 
 int Ending::exit_status() const {
   if (interruption != 0) return kKilledBySignal + interruption;
-  return WIFSIGNALED(wait_status) ? kKilledBySignal + WTERMSIG(wait_status)
-                                  : WEXITSTATUS(wait_status);
+  return shell_status(wait_status);
 }
 
 Ending supervise(const Supervision& supervision, absl::FunctionRef<int()> child) {
@@ -163,7 +159,7 @@ int become(const Words& command, std::string_view advice) {
   execvp(words[0], words.data());
   const int error = errno;
   say("cannot run '", command[0], "': ", std::strerror(error), advice);
-  return error == ENOENT ? kNotFound : kCannotRun;
+  return status_after_exec(error);
 }
 
 }  // namespace abele::launch

@@ -100,7 +100,7 @@ def test_variables(host):
         "NETWORK_INTERFACE_NAME": "eth0",
         "NUM_CPUS": str(len(os.sched_getaffinity(0))),
         "NUM_NEURONS": "0",
-        "CURRENT_INSTANCE_TYPE": "local",
+        "CURRENT_INSTANCE_TYPE": "local" if view["num_gpus"] == 0 else "local_gpu",
         "CURRENT_INSTANCE_GROUP": "homogeneousCluster",
         "CURRENT_INSTANCE_GROUP_HOSTS": '["algo-1"]',
         "INSTANCE_GROUPS": '["homogeneousCluster"]',
@@ -146,9 +146,16 @@ def test_the_launcher_exits_with_1(host, text, words):
     assert words in host.give("train.sh", text).failure()
 
 
-def test_the_programs_own_failure_file_stays(host):
+@pytest.mark.parametrize("text", ["'CAUSE' + 'x' * 3000", "'bar\\r' * 3000 + 'CAUSE'"])
+def test_a_long_last_line_keeps_its_cause(host, text):
+    assert "CAUSE" in host.give(text=f"raise SystemExit({text})").failure()[:1024]
+
+
+@pytest.mark.parametrize("status", [0, 3])
+def test_the_programs_own_failure_file_stays(host, status):
     assert (
-        host.give("train.sh", 'echo mine >"$SM_OUTPUT_DIR/failure"; exit 3').failure() == "mine\n"
+        host.give("train.sh", f'echo mine >"$SM_OUTPUT_DIR/failure"; exit {status}').failure()
+        == "mine\n"
     )
 
 
@@ -172,6 +179,7 @@ RESOURCES = {"current_host": "a", "hosts": ["a"]}
             {"sagemaker_program": "a", "sagemaker_mpi_enabled": "2"},
             '"sagemaker_mpi_enabled" must be true or false',
         ),
+        ("hyperparameters", {"sagemaker_program": "a", "b": "é" * 30_000}, "is too large"),
         ("hyperparameters", [], "is not a JSON object"),
         ("resourceconfig", {"current_host": "a"}, '"hosts" is missing'),
         ("resourceconfig", {**RESOURCES, "hosts": "a"}, '"hosts" must be a list'),
@@ -235,10 +243,11 @@ time.sleep(100)
         ("train.py", 143, (143, [])),
         ("train.py", 2, (1, ["failure"])),
         ("around.sh", 0, (143, [])),
+        ("around.sh", 2, (1, ["failure"])),
     ],
 )
 def test_a_stopped_run_has_time_to_save_and_is_no_success(host, program, status, expected):
-    host.write("code/around.sh", '"$ABELE_JOB_PYTHON" train.py; true')
+    host.write("code/around.sh", 'setsid "$ABELE_JOB_PYTHON" train.py; true')
     host.write("code/train.py", SLOW_TO_STOP)
     with host.give(program, None, status=status).start() as job:
         job.await_ready()

@@ -72,10 +72,18 @@ def test_each_rank_gets_its_own_hosts_variables(tmp_path):
 
 def test_mpirun_gets_the_custom_options(host):
     host.give(
-        **MPI, sagemaker_mpi_custom_mpi_options="-x 'EXTRA=a b'", sagemaker_container_log_level="10"
+        **MPI,
+        sagemaker_mpi_custom_mpi_options="-x 'EXTRA=a b' -x NCCL_DEBUG=INFO",
+        sagemaker_container_log_level="10",
     )
     assert "mpirun -n 2 " in host.train().stderr
     assert host.report(1)["env"]["EXTRA"] == "a b"
+    assert host.report(1)["env"]["NCCL_DEBUG"] == "INFO"
+
+
+def test_a_job_whose_ranks_never_start_has_failed(host):
+    failure = host.give(**MPI, sagemaker_mpi_custom_mpi_options="--version").failure()
+    assert failure.startswith("Framework Error: no rank was started")
 
 
 def test_only_the_groups_that_take_part_run_together(tmp_path):
@@ -96,6 +104,7 @@ def test_only_the_groups_that_take_part_run_together(tmp_path):
             "resourceconfig", resources
         )
     assert_outcomes(hosts, run_all(hosts), 0, ["success"])
+    assert json.loads(hosts[0].report()["env"]["SM_TRAINING_ENV"])["master_hostname"] == names[1]
     places = [host.report(rank)["env"] for host, rank in zip(hosts, (0, 0, 1), strict=True)]
     assert [(env["WORLD_SIZE"], env["SM_IS_HETERO"]) for env in places] == [
         ("1", "true"),
@@ -104,11 +113,12 @@ def test_only_the_groups_that_take_part_run_together(tmp_path):
     ]
 
 
-def test_sigterm_and_resume_equal_one_unbroken_process(tmp_path):
+@pytest.mark.parametrize("signalled", [(0, 1), (1,)])
+def test_sigterm_and_resume_equal_one_unbroken_process(tmp_path, signalled):
     def terminate(jobs):
         jobs[0].await_ready(2)
-        for job in jobs:
-            job.process.send_signal(signal.SIGTERM)
+        for host in signalled:
+            jobs[host].process.send_signal(signal.SIGTERM)
 
     hosts = [host.give(text=FIT) for host in cluster(tmp_path)]
     assert_outcomes(hosts, run_all(hosts, terminate, PAUSE="1"), 143, [])

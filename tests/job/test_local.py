@@ -3,6 +3,7 @@
 import re
 import signal
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -37,7 +38,7 @@ def test_the_job_may_lie_among_its_sources():
 @pytest.mark.usefixtures("_open_mpi")
 def test_hosts_share_the_model_folder():
     Path("train.py").write_text(REPORT)
-    local("train.py", "--hosts", 2, "--processes", 2)
+    local("train.py", "--hosts", 2, "--processes-per-host", 2)
     assert members("model.tar.gz") == {f"{rank}.json" for rank in range(4)}
 
 
@@ -78,7 +79,7 @@ def accuracy_in(text):
     "words",
     [
         ("--source", MNIST, "mnist_trainer.py", "--hosts", 2),
-        (BUILD / "bin/mnist_trainer", "--processes", 2),
+        (BUILD / "bin/mnist_trainer", "--processes-per-host", 2),
     ],
     ids=["python", "cpp"],
 )
@@ -96,3 +97,26 @@ def test_both_languages_train_alike():
     in_cpp, in_python = (accuracy_in(run(*words, "--amp", "True").stdout) for words in commands)
     assert in_cpp > 82
     assert in_python == pytest.approx(in_cpp, abs=0.5)
+
+
+def test_checkpoints_serve_only_the_same_job_unless_asked():
+    Path("train.sh").write_text('echo "$2" >>"$ABELE_RESUME_DIR/log"')
+    for _ in range(2):
+        local("train.sh", "--set", "lr=1")
+    assert "other settings" in local("train.sh", "--set", "lr=2", status=1).stderr
+    local("train.sh", "--set", "lr=3", "--resume")
+    assert Path("job/checkpoints/log").read_text().split() == ["1", "1", "3"]
+    assert "makes anew" in local("job/host-1/code/train.sh", status=1).stderr
+    assert Path("job/host-1/code/train.sh").exists()
+
+
+@pytest.mark.usefixtures("_open_mpi")
+@pytest.mark.parametrize("others", ["exit 0", "sleep 100"])
+def test_the_archive_has_one_outcome_with_the_cause(others):
+    Path("train.sh").write_text(f"test $RANK = 0 || {others}; sleep 0.5; echo why >&2; exit 2")
+    local("train.sh", "--hosts", 2, status=1)
+    with tarfile.open("job/output.tar.gz") as archive:
+        assert [name for name in archive.getnames() if name in ("failure", "success")] == [
+            "failure"
+        ]
+        assert b"why" in archive.extractfile("failure").read()
