@@ -23,6 +23,7 @@ add_library(abele SHARED
   ops/custom_call.cpp
   ops/arithmetic.cpp
   ops/arrays.cpp
+  ops/eigh.cpp
   ops/einsum.cpp
   ops/indexed.cpp
   ops/slice.cpp
@@ -35,6 +36,7 @@ add_library(abele SHARED
   ops/interpolate.cpp
   ops/io.cpp
   ops/linear.cpp
+  ops/loop_while.cpp
   ops/loss.cpp
   ops/normalisation.cpp
   ops/pooling.cpp

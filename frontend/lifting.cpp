@@ -1,5 +1,6 @@
 #include "frontend/lifting.h"
 
+#include "abele/context.h"
 #include "frontend/current.h"
 #include "frontend/ops/call_builder.h"
 #include "ir/contents.h"
@@ -12,6 +13,7 @@ namespace {
 
 /// How many functions this thread is in the middle of lifting.
 thread_local int open_traces = 0;
+thread_local int open_loops = 0;
 
 }  // namespace
 
@@ -45,6 +47,28 @@ Graph trace_lifting(const Blame& blame, std::string_view name, llvm::ArrayRef<In
   });
 }
 
+Graph trace_loop_body(const Blame& blame, std::string_view name,
+                      llvm::ArrayRef<InputSpec> parameters, TracedFunction fn) {
+  const llvm::SaveAndRestore deeper(open_loops, open_loops + 1);
+  return trace_lifting(blame, name, parameters, fn);
+}
+
+void check_carry(const Blame& blame, const std::vector<Tensor>& before,
+                 const std::vector<Tensor>& after) {
+  if (before.size() != after.size()) {
+    blame.fail<ValueError>("the carry has {0} tensors, but the function returned {1}",
+                           before.size(), after.size());
+  }
+  for (const auto [position, given, returned] : llvm::enumerate(before, after)) {
+    if (row_of(given).type == row_of(returned).type) continue;
+    const std::string reason =
+        llvm::formatv("tensor {0} of the carry is {1}, but the function returned {2}", position,
+                      describe(row_of(given).type), describe(row_of(returned).type));
+    if (given.dtype() != returned.dtype()) blame.fail<TypeError>("{0}", reason);
+    blame.fail<ValueError>("{0}", reason);
+  }
+}
+
 void refuse_shared_writes(CallBuilder& b, const Binding& binding) {
   const llvm::SmallVector<unsigned> written =
       ir::WriteAnalysis(b.state().symbols()).written_inputs(binding.row().with_signature());
@@ -67,3 +91,5 @@ void refuse_shared_writes(CallBuilder& b, const Binding& binding) {
 }
 
 }  // namespace abele::detail
+
+int abele::loop_depth() { return detail::open_loops; }

@@ -26,6 +26,14 @@ using TracedFunction = llvm::function_ref<std::vector<Tensor>(const std::vector<
 Graph trace_lifting(const Blame& blame, std::string_view name, llvm::ArrayRef<InputSpec> parameters,
                     TracedFunction fn);
 
+/// The same, one `loop_depth` deeper.
+Graph trace_loop_body(const Blame& blame, std::string_view name,
+                      llvm::ArrayRef<InputSpec> parameters, TracedFunction fn);
+
+/// Throws unless a loop's function has returned tensors like those that it got.
+void check_carry(const Blame& blame, const std::vector<Tensor>& before,
+                 const std::vector<Tensor>& after);
+
 /// Throws if the callee writes storage that it gets by reference twice. Each input is a copy, so
 /// the write would not be seen through the other.
 void refuse_shared_writes(CallBuilder& b, const Binding& binding);

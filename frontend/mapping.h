@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 
@@ -7,10 +8,13 @@
 
 namespace abele::detail {
 
-/// The user's memory behind a mapped variable. It is row-major.
+/// The user's memory behind a variable. It is row-major.
 struct Mapping {
+  /// Shared memory serves only until a Session has a value of its own.
+  enum class Use : std::uint8_t { writable, read_only, shared };
+
   HostView view;
-  bool is_writable;
+  Use use;
   std::shared_ptr<const void> owner;
   std::function<void()> flush;
 };

@@ -56,6 +56,13 @@ Snapshot take_snapshot(const Ir& ir) {
                     .num_host_transfers = state.num_host_transfers,
                     .replication = state.replication,
                     .remote_dir = state.options.remote_dir};
+  ir::WriteAnalysis writes(state.symbols());
+  const auto is_written = [&](const TensorRow& variable) {
+    return variable.holding.entry || llvm::any_of(state.programs, [&](Index program) {
+             const mlir::Value ref = state.graphs[program].variable_refs.lookup(variable.symbol);
+             return ref && writes.is_written(ref);
+           });
+  };
   for (const auto [index, tensor] : llvm::enumerate(state.tensors)) {
     if (!tensor.data && !tensor.mapping) continue;
     snapshot.data.push_back(
@@ -65,6 +72,7 @@ Snapshot take_snapshot(const Ir& ir) {
          .entry = tensor.holding.entry.value_or(0),
          .spec = spec_of(tensor.type),
          .is_variable = tensor.role == TensorRow::Role::variable,
+         .is_written = is_written(tensor),
          .distribution = distribution_of(tensor.holding, state.replication.total),
          .data = tensor.data,
          .mapping = tensor.mapping});
@@ -77,7 +85,6 @@ Snapshot take_snapshot(const Ir& ir) {
          .spec = spec_of(stream.op.getType()),
          .is_host_to_device = stream.op.getDirection() == ir::Direction::h2d});
   }
-  ir::WriteAnalysis writes(state.symbols());
   for (const Index program : state.programs) {
     snapshot.programs.push_back(describe_program(state, program, writes));
   }

@@ -30,6 +30,8 @@ struct Snapshot {
     /// Of one group's whole value.
     TensorSpec spec;
     bool is_variable;
+    /// By any program. All that is remote counts.
+    bool is_written;
     /// Null if every replica has the whole of one value, and replica 0's is read back.
     std::shared_ptr<const runtime::Distribution> distribution;
     /// One of the two is null. With several groups, the first axis counts them.

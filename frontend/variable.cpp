@@ -119,7 +119,9 @@ class VariableBuilder : public detail::OpBuilder {
       fail<ValueError>("mapped data must be row-major, but shape {0} has strides {1}",
                        to_string(view_.shape()), to_string(view_.strides()));
     }
-    if (row_.holding.retrieval_mode != RetrievalMode::all_replicas) return;
+    if (row_.holding.retrieval_mode != RetrievalMode::all_replicas ||
+        row_.mapping->use == Mapping::Use::shared)
+      return;
     if (const std::int64_t members = replica_grouping().group_size(); members > 1) {
       fail<ValueError>(
           "mapped data has room for one value per group, but 'all_replicas' would read {0}",
@@ -161,13 +163,18 @@ const detail::Holding& holding_of(const detail::Blame& blame, const Tensor& tens
 InitialValue InitialValue::mapped(const MutableHostView& backing, std::shared_ptr<const void> owner,
                                   std::function<void()> flush) {
   return InitialValue(std::make_shared<const Mapping>(
-      Mapping{backing, /*is_writable=*/true, std::move(owner), std::move(flush)}));
+      Mapping{backing, Mapping::Use::writable, std::move(owner), std::move(flush)}));
 }
 
 InitialValue InitialValue::mapped(const HostView& backing, std::shared_ptr<const void> owner,
                                   std::function<void()> flush) {
   return InitialValue(std::make_shared<const Mapping>(
-      Mapping{backing, /*is_writable=*/false, std::move(owner), std::move(flush)}));
+      Mapping{backing, Mapping::Use::read_only, std::move(owner), std::move(flush)}));
+}
+
+InitialValue InitialValue::shared(const HostView& data, std::shared_ptr<const void> owner) {
+  return InitialValue(
+      std::make_shared<const Mapping>(Mapping{data, Mapping::Use::shared, std::move(owner)}));
 }
 
 Tensor detail::resident_variable(const InitialValue& data, const VariableOptions& options,
@@ -197,6 +204,11 @@ Tensor mapped_variable(const HostView& backing, std::shared_ptr<const void> owne
                        Location where) {
   return detail::resident_variable(
       InitialValue::mapped(backing, std::move(owner), std::move(flush)), options, where);
+}
+
+Tensor shared_variable(const HostView& data, std::shared_ptr<const void> owner,
+                       const VariableOptions& options, Location where) {
+  return detail::resident_variable(InitialValue::shared(data, std::move(owner)), options, where);
 }
 
 Tensor remote_variable(const InitialValue& data, const RemoteBuffer& remote_buffer,

@@ -29,6 +29,8 @@ Flags parse_flags(int argc, const char* const* argv) {
       ->check(positive);
   app.add_option("--lr", flags.lr, "The highest learning rate");
   app.add_option("--dropout", flags.dropout, "The share that is dropped");
+  app.add_option("--checkpoint", flags.checkpoint, "One to sample from, in place of the last")
+      ->excludes("--text");
   app.add_option("--prompt", flags.prompt, "The text to continue");
   app.add_option("--length", flags.length, "How many characters to write")->check(count);
   app.add_option("--temperature", flags.temperature, "With 0, the likeliest is always taken")

@@ -20,6 +20,7 @@ struct Flags {
   double lr = 2e-3;
   double dropout = 0.1;
 
+  std::optional<std::string> checkpoint;
   std::string prompt;
   std::int64_t length = 300;
   double temperature = 0.8;

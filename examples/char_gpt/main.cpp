@@ -91,8 +91,10 @@ void write_sample(const Gpt& model, const Characters& alphabet, const Tokens& pr
 }
 
 void run(const Flags& flags) {
-  const std::filesystem::path path = std::filesystem::path(flags.dir) / "resume.ckpt";
-  const auto saved = exists(path) ? std::optional(train::read_checkpoint(path)) : std::nullopt;
+  const std::optional<std::filesystem::path> path =
+      flags.checkpoint ? std::optional<std::filesystem::path>(flags.checkpoint)
+                       : train::furthest_checkpoint(flags.dir);
+  const auto saved = path ? std::optional(train::read_checkpoint(*path)) : std::nullopt;
   if (!saved && !flags.text)
     throw std::runtime_error("there is no model in " + flags.dir + "; give --text to train one");
   const Characters text = flags.text ? read_text(*flags.text) : Characters();
@@ -108,8 +110,8 @@ void run(const Flags& flags) {
   const Gpt model(alphabet, sizes_for(flags, saved), flags.dropout);
   if (flags.text) {
     fit(model, tokens_of(text, alphabet, *flags.text), flags);
-  } else {
-    model.load(path);
+  } else if (path) {
+    model.load(*path);
   }
   if (Replication::from_launcher().process() == 0) write_sample(model, alphabet, prompt, flags);
 }

@@ -2,14 +2,18 @@
 add_library(abele_training OBJECT
   attention.cpp
   gradients.cpp
+  host_function.cpp
   init.cpp
   layers.cpp
+  linear.cpp
   link.cpp
+  lora.cpp
   mode.cpp
   module.cpp
   norms.cpp
   parameter.cpp
   placement.cpp
+  quantise.cpp
   recurrent.cpp
   stored_models.cpp)
 target_include_directories(abele_training PRIVATE ../include)

@@ -31,12 +31,17 @@ inline std::optional<Tensor> tensor_if_any(const Module& module, std::string_vie
   return found ? std::optional(found->tensor(where)) : std::nullopt;
 }
 
+inline void require_features(const Call& call, const Tensor& x, const Shape& of_weight) {
+  call.require(of_weight.size() == 2, "the weight must be a matrix, but its shape is ",
+               to_string(of_weight));
+  call.require(x.rank() > 0 && x.shape().back() == of_weight.back(), "expected ", of_weight.back(),
+               " features along the last axis, got ", describe(x));
+}
+
 /// x weight' + bias. The caller has opened a LocationScope.
 inline Tensor affine(const Call& call, const Tensor& x, const Tensor& weight,
                      const std::optional<Tensor>& bias) {
-  const std::int64_t features = weight.shape().back();
-  call.require(x.rank() > 0 && x.shape().back() == features, "expected ", features,
-               " features along the last axis, got ", describe(x));
+  require_features(call, x, weight.shape());
   const Tensor product = ops::matmul(to_compute_dtype(x), weight.T());
   return bias ? product + *bias : product;
 }

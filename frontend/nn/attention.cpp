@@ -42,6 +42,20 @@ Tensor both(const std::optional<Tensor>& mask, const Tensor& other) {
   return mask ? *mask & other : other;
 }
 
+/// In the form that `ops::attention` takes.
+std::optional<Tensor> mask_of(const AttentionInputs& inputs, const Call& call) {
+  for (const std::optional<Tensor>& given : {inputs.mask, inputs.key_mask}) {
+    if (given && given->dtype() != bool_)
+      call.fail<TypeError>("a mask must be bool, got ", detail::describe(*given));
+  }
+  std::optional<Tensor> mask = inputs.mask;
+  if (mask && mask->rank() == 3) mask = ops::expand_dims(*mask, 1);
+  if (!inputs.key_mask) return mask;
+  call.require(inputs.key_mask->rank() == 2, "key_mask must be (batch, keys), got ",
+               detail::describe(*inputs.key_mask));
+  return both(mask, ops::expand_dims(ops::expand_dims(*inputs.key_mask, 1), 1));
+}
+
 /// Writes `latest` at the cache's position, and gives all that it holds.
 Tensor extend(const Tensor& held, const Tensor& position, const Tensor& latest) {
   ops::dynamic_update_(held, position.reshape({1}), ops::cast(latest, held.dtype()),
@@ -103,7 +117,8 @@ Tensor MultiheadAttention::operator()(const Tensor& query, const AttentionInputs
   Tensor& k = parts[1];
   Tensor& v = parts[2];
 
-  ops::AttentionOptions options{.mask = inputs.mask, .causal = inputs.causal && !inputs.cache};
+  ops::AttentionOptions options{.mask = mask_of(inputs, {"MultiheadAttention", where}),
+                                .causal = inputs.causal && !inputs.cache};
   if (const auto& cache = inputs.cache) {
     const Tensor position = ops::cast(cache->position, int32).reshape({});
     k = extend(cache->keys, position, k);

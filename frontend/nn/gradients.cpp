@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "abele/function_transforms.h"
+#include "frontend/nn/checks.h"
 #include "frontend/nn/placement.h"
 
 namespace abele::nn {
@@ -17,6 +18,10 @@ Differentiated value_and_grad(const std::function<std::vector<Tensor>()>& fn,
   const auto of_masters = [&](const std::vector<Tensor>& inputs) {
     const detail::Substitution substitution(parameters, inputs);
     std::vector<Tensor> results = fn();
+    detail::Call{"value_and_grad", where}.require(
+        substitution.is_used() || parameters.empty(),
+        "the function reads none of the parameters; it must call the model itself, and not return "
+        "a tensor that was made before");
     assigned = substitution.assigned();
     return results;
   };

@@ -7,31 +7,20 @@
 #include "abele/ops/random.h"
 #include "abele/ops/shape.h"
 #include "frontend/nn/affine.h"
+#include "frontend/nn/linear.h"
+#include "frontend/nn/module_data.h"
 
 namespace abele::nn {
 
 using detail::Call;
 using detail::own;
 
-Linear::Linear(std::int64_t in_features, std::int64_t out_features, const LinearOptions& options,
-               Location where) {
-  const Call call{"Linear", where};
-  const Initialiser initialiser = detail::uniform_for(call.positive("in_features", in_features));
-  add("weight", Parameter({call.positive("out_features", out_features), in_features}, initialiser));
-  if (options.bias) add("bias", Parameter({out_features}, initialiser));
-}
-
-Tensor Linear::operator()(const Tensor& x, Location where) const {
-  const LocationScope blame(where);
-  const Tensor weight = own(*this, "weight", where).tensor();
-  return detail::affine({"Linear", where}, x, weight, detail::tensor_if_any(*this, "bias", where));
-}
-
 Embedding::Embedding(std::int64_t num_embeddings, std::int64_t embedding_dim,
                      const EmbeddingOptions& options, Location where) {
   const Call call{"Embedding", where};
   const Shape shape{call.positive("num_embeddings", num_embeddings),
                     call.positive("embedding_dim", embedding_dim)};
+  data()->kind = detail::ModuleData::Kind::embedding;
   if (const auto row = options.padding_idx) {
     call.require(-num_embeddings <= *row && *row < num_embeddings, "padding_idx ", *row,
                  " is not among ", num_embeddings, " rows");
@@ -47,7 +36,10 @@ Embedding::Embedding(std::int64_t num_embeddings, std::int64_t embedding_dim,
 Tensor Embedding::operator()(const Tensor& indices, Location where) const {
   const LocationScope blame(where);
   const Tensor weight = own(*this, "weight", where).master();
-  const Tensor rows = ops::gather(weight, indices);
+  Tensor rows = ops::gather(weight, indices);
+  if (const std::optional<Parameter> scale = find(detail::kScaleName)) {
+    rows = ops::cast(rows, float32) * ops::expand_dims(ops::gather(scale->master(), indices), -1);
+  }
   if (!padding_idx_) return to_compute_dtype(rows);
   // An index may count from the end.
   const Tensor index = ops::cast(ops::expand_dims(indices, -1), int64);
@@ -92,7 +84,7 @@ Conv::Conv(int axes, std::int64_t in_channels, std::int64_t out_channels,
 Tensor Conv::operator()(const Tensor& x, Location where) const {
   const LocationScope blame(where);
   const Tensor weight = own(*this, "weight", where).tensor();
-  const Tensor y = ops::conv(to_compute_dtype(x), weight, options_);
+  Tensor y = ops::conv(to_compute_dtype(x), weight, options_);
   const std::optional<Tensor> bias = detail::tensor_if_any(*this, "bias", where);
   if (!bias) return y;
   Shape along_channels(y.rank() - 1, 1);

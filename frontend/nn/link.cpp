@@ -41,4 +41,12 @@ std::vector<Parameter> Link::parameters() const {
   return parameters;
 }
 
+std::vector<Parameter> Link::assigned() const {
+  std::vector<Parameter> parameters;
+  for (const Entry& entry : entries_) {
+    if (entry.is_assigned) parameters.push_back(entry.parameter);
+  }
+  return parameters;
+}
+
 }  // namespace abele::nn

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <iterator>
 #include <map>
 #include <set>
 #include <utility>
@@ -10,43 +11,13 @@
 #include <fnmatch.h>
 
 #include "frontend/nn/checks.h"
-#include "frontend/nn/parameter_data.h"
+#include "frontend/nn/module_data.h"
+#include "frontend/nn/path_tree.h"
 #include "frontend/nn/stored_models.h"
 #include "runtime/names.h"
 #include "runtime/session/called_at.h"
 
 namespace abele::nn {
-
-struct detail::ModuleData : Named {
-  using Child = std::shared_ptr<ModuleData>;
-  using Member = std::variant<Parameter, Child>;
-
-  /// Under each of their paths, in the order of their adding.
-  void collect(const std::string& prefix, NamedParameters& found) const {
-    for (const auto& [own_name, member] : members) {
-      if (const auto* parameter = std::get_if<Parameter>(&member)) {
-        found.emplace_back(prefix + own_name, *parameter);
-      } else {
-        std::get<Child>(member)->collect(prefix + own_name + ".", found);
-      }
-    }
-  }
-
-  NamedParameters every_path() const {
-    NamedParameters found;
-    collect("", found);
-    return found;
-  }
-
-  bool holds(const ModuleData* other) const {
-    return this == other || std::ranges::any_of(members, [&](const auto& entry) {
-             const auto* child = std::get_if<Child>(&entry.second);
-             return child != nullptr && (*child)->holds(other);
-           });
-  }
-
-  std::vector<std::pair<std::string, Member>> members;
-};
 
 namespace {
 
@@ -81,35 +52,93 @@ void put(const ModuleData::Child& module, const std::string& name, const ModuleD
   if (named(member).parent.expired()) named(member) = {module, name};
 }
 
-std::vector<std::string> names_of(const NamedParameters& parameters) {
+std::vector<std::string> names_of(const auto& entries) {
   std::vector<std::string> names;
-  names.reserve(parameters.size());
-  for (const auto& [name, parameter] : parameters) names.push_back(name);
+  names.reserve(entries.size());
+  for (const auto& entry : entries) names.push_back(entry.first);
   return names;
 }
 
-void set_frozen(const NamedParameters& all, const Patterns& patterns, bool frozen,
-                const detail::Call& call) {
-  std::vector<Parameter> chosen;
+bool is_plain_float(DType dtype) {
+  return dtype == float32 || dtype == float16 || dtype == bfloat16;
+}
+
+/// The entries whose paths match. Only "*" may match none.
+template <typename Entry>
+std::vector<Entry> matching(const std::vector<Entry>& all, const Patterns& patterns,
+                            const detail::Call& call) {
   for (const std::string& pattern : patterns) {
-    const std::size_t before = chosen.size();
-    for (const auto& [path, parameter] : all) {
-      if (matches(pattern, path)) chosen.push_back(parameter);
-    }
-    if (chosen.size() == before && pattern != "*") {
+    const auto fits = [&](const Entry& entry) { return matches(pattern, entry.first); };
+    if (pattern != "*" && std::ranges::none_of(all, fits)) {
       call.fail("'", pattern, "' matches none of ", list_names(names_of(all)));
     }
   }
-  for (const Parameter& parameter : chosen) parameter.set_frozen(frozen);
+  std::vector<Entry> chosen;
+  std::ranges::copy_if(all, std::back_inserter(chosen), [&](const Entry& entry) {
+    return std::ranges::any_of(patterns,
+                               [&](const auto& pattern) { return matches(pattern, entry.first); });
+  });
+  return chosen;
+}
+
+void collect_modules(const std::string& path, const ModuleData::Child& module,
+                     detail::NamedModules& found) {
+  found.emplace_back(path, Module(module));
+  for (const auto& [name, member] : module->members) {
+    if (const auto* child = std::get_if<ModuleData::Child>(&member)) {
+      collect_modules(path.empty() ? name : path + "." + name, *child, found);
+    }
+  }
+}
+
+/// Whether it may be stored in another dtype than the one that it was made with.
+bool holds_plain_floats(const Parameter& parameter) {
+  return !parameter.is_state() && is_plain_float(parameter.dtype());
 }
 
 bool are_equal(const HostView& one, const HostView& other) {
   const HostArray a(one);
   const HostArray b(other);
-  return std::memcmp(a.data(), b.data(), a.byte_size()) == 0;
+  return a.dtype() == b.dtype() && std::memcmp(a.data(), b.data(), a.byte_size()) == 0;
 }
 
 }  // namespace
+
+NamedParameters ModuleData::every_path(const std::string& prefix) const {
+  NamedParameters found;
+  for (const auto& [own_name, member] : members) {
+    if (const auto* parameter = std::get_if<Parameter>(&member)) {
+      found.emplace_back(prefix + own_name, *parameter);
+    } else {
+      std::ranges::move(std::get<Child>(member)->every_path(prefix + own_name + "."),
+                        std::back_inserter(found));
+    }
+  }
+  return found;
+}
+
+bool ModuleData::holds(const ModuleData* other) const {
+  return this == other || std::ranges::any_of(members, [&](const auto& entry) {
+           const auto* child = std::get_if<Child>(&entry.second);
+           return child != nullptr && (*child)->holds(other);
+         });
+}
+
+detail::NamedModules detail::layers_matching(const Module& root,
+                                             const std::vector<ModuleData::Kind>& kinds,
+                                             const Patterns& patterns, const Call& call) {
+  NamedModules layers;
+  collect_modules("", root.data(), layers);
+  std::erase_if(layers, [&](const auto& entry) {
+    return std::ranges::count(kinds, entry.second.data()->kind) == 0;
+  });
+  NamedModules chosen;
+  std::set<const ModuleData*> seen;
+  for (const auto& entry : matching(layers, patterns, call)) {
+    if (seen.insert(entry.second.data().get()).second) chosen.push_back(entry);
+  }
+  return chosen;
+}
 
 bool matches(const std::string& pattern, const std::string& path) {
   return fnmatch(pattern.c_str(), path.c_str(), 0) == 0 ||
@@ -172,11 +201,34 @@ NamedParameters Module::parameters_and_state() const {
 }
 
 void Module::freeze(const Patterns& patterns, Location where) const {
-  set_frozen(data_->every_path(), patterns, true, {"freeze", where});
+  for (const auto& [path, parameter] : matching(data_->every_path(), patterns, {"freeze", where}))
+    parameter.set_frozen(true);
 }
 
 void Module::unfreeze(const Patterns& patterns, Location where) const {
-  set_frozen(data_->every_path(), patterns, false, {"unfreeze", where});
+  for (const auto& [path, parameter] : matching(data_->every_path(), patterns, {"unfreeze", where}))
+    parameter.set_frozen(false);
+}
+
+Module Module::select(const Patterns& patterns, Location where) const {
+  const Module selection;
+  detail::PathTree tree(selection);
+  for (const auto& [path, parameter] : matching(data_->every_path(), patterns, {"select", where})) {
+    tree.add(path, parameter);
+  }
+  return selection;
+}
+
+void Module::cast(DType dtype, const Patterns& patterns, Location where) const {
+  const detail::Call call{"cast", where};
+  call.require(is_plain_float(dtype), "the dtype must be float32, float16 or bfloat16, but is ",
+               name_of(dtype));
+  for (const auto& [path, parameter] : matching(data_->every_path(), patterns, call)) {
+    if (!holds_plain_floats(parameter) || parameter.dtype() == dtype) continue;
+    const SharedArray value = parameter.value(where);
+    parameter.data()->dtype = dtype;
+    parameter.set_value(value, where);
+  }
 }
 
 void Module::save(const std::filesystem::path& path, const SaveTensorsOptions& options,
@@ -210,9 +262,12 @@ LoadReport Module::load(const TensorFile& file, const LoadOptions& options, Loca
     const HostView& view = found.mapped();
     called_at(where,
               [&] { explained("load: ", [&] { detail::require_fit(parameter, view, path); }); });
-    const SharedArray value = view.dtype() == parameter.dtype() && !mappings->empty()
+    const bool keeps =
+        options.keep_dtypes && holds_plain_floats(parameter) && is_plain_float(view.dtype());
+    const DType dtype = keeps ? view.dtype() : parameter.dtype();
+    const SharedArray value = view.dtype() == dtype && options.mmap && !mappings->empty()
                                   ? SharedArray{view, mappings}
-                                  : SharedArray::of(HostArray(view, parameter.dtype()));
+                                  : SharedArray::of(HostArray(view, dtype));
     const auto [first, is_first] = values.emplace(parameter.data(), value);
     call.require(is_first || are_equal(first->second, value), "'", path, "' is tied to '",
                  parameter.name(), "', but their values differ");
@@ -229,7 +284,10 @@ LoadReport Module::load(const TensorFile& file, const LoadOptions& options, Loca
     call.fail("the arrays do not match the module; missing: ", list_names(report.missing),
               "; unknown: ", list_names(report.unknown));
   }
-  for (const auto& [data, value] : values) Parameter(data).share_value(value);
+  for (const auto& [data, value] : values) {
+    data->dtype = value.view.dtype();
+    Parameter(data).share_value(value);
+  }
   return report;
 }
 

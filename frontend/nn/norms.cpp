@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "abele/ops/elementwise.h"
 #include "abele/ops/io.h"
 #include "abele/ops/normalisation.h"
 #include "frontend/nn/affine.h"
@@ -90,8 +91,14 @@ Tensor BatchNorm::operator()(const Tensor& x, Location where) const {
       count > 1, "training needs more than one value for each channel, got ", detail::describe(x));
   const double share = options_.momentum;
   const double unbiasing = static_cast<double>(count) / static_cast<double>(count - 1);
-  mean.assign((1 - share) * mean.master() + share * batch_mean.detach());
-  variance.assign((1 - share) * variance.master() + share * unbiasing * batch_variance.detach());
+  const auto blend = [&](const Parameter& running, const Tensor& latest) {
+    const Tensor next = (1 - share) * running.master() + share * latest.detach();
+    // Loss scaling skips a step that overflows, which must then leave nothing behind.
+    running.assign(x.dtype() == float16 ? ops::where(ops::isfinite(next), next, running.master())
+                                        : next);
+  };
+  blend(mean, batch_mean);
+  blend(variance, unbiasing * batch_variance);
   const Parameter batches = own(*this, "num_batches_tracked", where);
   batches.assign(batches.master() + 1);
   return y;

@@ -37,8 +37,9 @@ void detail::require_fit(const Parameter& parameter, const HostView& value, std:
                 to_string(value.dtype(), value.shape()));
   };
   if (value.shape() != parameter.shape()) fail<ValueError>(mismatch());
+  // A float8 array means nothing without its scales.
   if (is_floating_point(value.dtype()) != is_floating_point(dtype) ||
-      is_int(value.dtype()) != is_int(dtype)) {
+      is_float8(value.dtype()) != is_float8(dtype) || is_int(value.dtype()) != is_int(dtype)) {
     fail<TypeError>(mismatch());
   }
 }
@@ -79,7 +80,9 @@ void Parameter::set_frozen(bool frozen) const { data_->is_frozen = frozen; }
 
 SharedArray Parameter::value(Location where) const {
   if (const auto& home = data_->home) {
-    data_->value = SharedArray::of(home->session.get_tensor_data(home->variable, where));
+    HostArray latest = home->session.get_tensor_data(home->variable, where);
+    data_->value =
+        SharedArray::of(latest.dtype() == dtype() ? std::move(latest) : HostArray(latest, dtype()));
     data_->home.reset();
   }
   if (data_->value) return *data_->value;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "abele/context.h"
+#include "abele/mapped_variable.h"
 #include "abele/nn/mode.h"
 #include "abele/ops/io.h"
 #include "abele/ops/remote.h"
@@ -67,7 +68,9 @@ Place create_variable(const Parameter& parameter, const Ir& ir) {
     const auto [handle, shard] = replica_sharded_variable(value.view, options);
     return place(handle, shard);
   }
-  const Tensor whole = variable(value.view, options);
+  const Tensor whole = value.view.is_contiguous()
+                           ? shared_variable(value.view, value.owner, options)
+                           : variable(value.view, options);
   return place(whole, whole);
 }
 
@@ -105,9 +108,11 @@ Substitution::Substitution(const std::vector<Parameter>& parameters,
 Substitution::~Substitution() { innermost = outer_; }
 
 const Tensor* Substitution::find(const Parameter& parameter) {
-  for (const Substitution* open = innermost; open != nullptr; open = open->outer_) {
+  for (Substitution* open = innermost; open != nullptr; open = open->outer_) {
     const auto found = open->tensors_.find(parameter.data().get());
-    if (found != open->tensors_.end()) return &found->second;
+    if (found == open->tensors_.end()) continue;
+    open->is_used_ = true;
+    return &found->second;
   }
   return nullptr;
 }
@@ -133,7 +138,7 @@ Tensor Parameter::master(Location where) const {
 
 Tensor Parameter::tensor(Location where) const {
   const Tensor whole = master(where);
-  return is_state() || dtype() != float32 ? whole : to_compute_dtype(whole, where);
+  return is_state() ? whole : to_compute_dtype(whole, where);
 }
 
 void Parameter::assign(const Tensor& value, Location where) const {

@@ -35,10 +35,13 @@ class Substitution {
 
   /// Those that were assigned while it lived.
   const std::vector<Parameter>& assigned() const { return assigned_; }
+  /// Whether `find` has given any of its tensors.
+  bool is_used() const { return is_used_; }
 
  private:
   std::unordered_map<const ParameterData*, Tensor> tensors_;
   std::vector<Parameter> assigned_;
+  bool is_used_ = false;
   Substitution* outer_;
 };
 

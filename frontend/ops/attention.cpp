@@ -57,10 +57,16 @@ Term angles(OpBuilder& b, Term like, const RopeOptions& options) {
   constexpr double kTurn = 2 * std::numbers::pi;
   const llvm::ArrayRef<std::int64_t> shape = ir::shape_of(like);
   const std::int64_t pairs = shape[kSize] / 2;
+  if (options.frequencies && std::ssize(*options.frequencies) != pairs) {
+    b.fail<ValueError>("{0} has {1} pairs of channels, but there are {2} frequencies",
+                       describe(like), pairs, options.frequencies->size());
+  }
   HostArray frequencies(float64, {pairs});
   for (const auto [i, frequency] : llvm::enumerate(frequencies.span<double>())) {
     const double exponent = -static_cast<double>(i) / static_cast<double>(pairs);
-    frequency = std::pow(options.base, exponent) / kTurn;
+    frequency =
+        (options.frequencies ? (*options.frequencies)[i] : std::pow(options.base, exponent)) /
+        kTurn;
   }
   const Term given = options.positions ? b.use(*options.positions, Accepts::integers)
                                        : b.iota(shape[kLength], 0, b.getI64Type());

@@ -40,22 +40,6 @@ std::vector<Tensor> inputs_like(llvm::ArrayRef<Tensor> likes, const std::string&
   return inputs;
 }
 
-void check_carry(const Blame& blame, const std::vector<Tensor>& before,
-                 const std::vector<Tensor>& after) {
-  if (before.size() != after.size()) {
-    blame.fail<ValueError>("the carry has {0} tensors, but the function returned {1}",
-                           before.size(), after.size());
-  }
-  for (const auto [position, given, returned] : llvm::enumerate(before, after)) {
-    if (row_of(given).type == row_of(returned).type) continue;
-    const std::string reason =
-        llvm::formatv("tensor {0} of the carry is {1}, but the function returned {2}", position,
-                      describe(row_of(given).type), describe(row_of(returned).type));
-    if (given.dtype() != returned.dtype()) blame.fail<TypeError>("{0}", reason);
-    blame.fail<ValueError>("{0}", reason);
-  }
-}
-
 /// A graph from the carry, a row of each of `xs` and what `fn` captures, to the carry and the ys.
 Graph trace_step(const Blame& blame, const ScanFunction& fn, const std::vector<Tensor>& carry,
                  const std::vector<Tensor>& xs) {
@@ -65,12 +49,13 @@ Graph trace_step(const Blame& blame, const ScanFunction& fn, const std::vector<T
   for (const Tensor& x : xs) {
     parameters.push_back({{row_of(x).type.getShape().drop_front(), x.dtype()}, {.name = "x"}});
   }
-  return detail::trace_lifting(blame, "scan_step", parameters, [&](llvm::ArrayRef<Tensor> inputs) {
-    ScanResult result = fn(inputs.take_front(carry.size()), inputs.take_back(xs.size()));
-    check_carry(blame, carry, result.carry);
-    llvm::append_range(result.carry, result.ys);
-    return result.carry;
-  });
+  return detail::trace_loop_body(
+      blame, "scan_step", parameters, [&](llvm::ArrayRef<Tensor> inputs) {
+        ScanResult result = fn(inputs.take_front(carry.size()), inputs.take_back(xs.size()));
+        detail::check_carry(blame, carry, result.carry);
+        llvm::append_range(result.carry, result.ys);
+        return result.carry;
+      });
 }
 
 Tensor take_row(const Tensor& table, const Tensor& index, Location where) {

@@ -1,1 +1,1 @@
-target_sources(abele_training PRIVATE optimizer.cpp rules.cpp schedules.cpp step.cpp tally.cpp)
+target_sources(abele_training PRIVATE lora_pro.cpp optimizer.cpp rules.cpp schedules.cpp step.cpp tally.cpp)

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <map>
 #include <set>
 #include <utility>
 
 #include "abele/nn/mode.h"
 #include "frontend/nn/checks.h"
+#include "frontend/nn/path_tree.h"
 #include "frontend/nn/stored_models.h"
 
 namespace abele::optim {
@@ -62,26 +62,11 @@ Group group_of(const std::string& name, const std::vector<Group>& groups) {
 }
 
 /// It takes no memory, however large it is.
-nn::SharedArray zeros_like(const Parameter& parameter) {
+Parameter zeros(const Shape& shape, nn::Storage storage) {
   static constexpr float kZero = 0;
-  return {HostView(&kZero, float32, parameter.shape(), Strides(parameter.shape().size(), 0))};
+  return Parameter::state(
+      nn::SharedArray{HostView(&kZero, float32, shape, Strides(shape.size(), 0))}, storage);
 }
-
-/// Modules that are made as paths need them.
-class Tree {
- public:
-  explicit Tree(const nn::Module& root) : modules_{{"", root}} {}
-
-  const nn::Module& at(const std::string& path) {
-    if (const auto found = modules_.find(path); found != modules_.end()) return found->second;
-    const std::size_t dot = path.rfind('.');
-    const nn::Module& parent = at(dot == std::string::npos ? "" : path.substr(0, dot));
-    return modules_.emplace(path, parent.add(path.substr(dot + 1), nn::Module())).first->second;
-  }
-
- private:
-  std::map<std::string, nn::Module> modules_;
-};
 
 std::string path_of(std::string_view name) { return join(nn::detail::kOptimizerName, ".", name); }
 
@@ -96,18 +81,17 @@ Optimizer::Optimizer(const nn::NamedParameters& parameters, Rule rule, const Opt
   check(options_, call);
   require_matches(options.groups, parameters, call);
 
-  Tree tree(state_);
-  const nn::Module& own = tree.at(std::string(nn::detail::kOptimizerName));
+  nn::detail::PathTree tree(state_);
   const std::uint64_t seed = nn::draw_seed();
-  own.add("seed", Parameter::state(std::array{static_cast<std::uint32_t>(seed >> 32),
-                                              static_cast<std::uint32_t>(seed)}));
-  own.add("lr", Parameter::state(HostArray::scalar(static_cast<float>(options.lr))));
-  own.add("steps", Parameter::state(HostArray(int64, {})));
-  own.add("updates", Parameter::state(HostArray(int64, {})));
+  tree.add(path_of("seed"), Parameter::state(std::array{static_cast<std::uint32_t>(seed >> 32),
+                                                        static_cast<std::uint32_t>(seed)}));
+  tree.add(path_of("lr_factor"), Parameter::state(HostArray::scalar(options.lr > 0 ? 1.0F : 0.0F)));
+  tree.add(path_of("steps"), Parameter::state(HostArray(int64, {})));
+  tree.add(path_of("updates"), Parameter::state(HostArray(int64, {})));
   if (const auto& scaling = options_.loss_scaling) {
-    own.add("loss_scale",
-            Parameter::state(HostArray::scalar(static_cast<float>(scaling->initial))));
-    own.add("good_steps", Parameter::state(HostArray(int64, {})));
+    tree.add(path_of("loss_scale"),
+             Parameter::state(HostArray::scalar(static_cast<float>(scaling->initial))));
+    tree.add(path_of("good_steps"), Parameter::state(HostArray(int64, {})));
   }
 
   std::set<std::string> names;
@@ -127,21 +111,27 @@ Optimizer::Optimizer(const nn::NamedParameters& parameters, Rule rule, const Opt
         name, parameter, group.lr && options.lr > 0 ? *group.lr / options.lr : 1,
         group.weight_decay.value_or(options.weight_decay.value_or(rule_.default_weight_decay))});
     for (const std::string& slot : rule_.slots) {
-      const Parameter zeros =
-          Parameter::state(zeros_like(parameter), {options.shard_state, options.remote_state});
-      member.slots.push_back(tree.at(path_of("state." + name)).add(slot, zeros, where));
+      member.slots.push_back(
+          tree.add(path_of(join("state.", name, ".", slot)),
+                   zeros(parameter.shape(), {options.shard_state, options.remote_state})));
     }
+  }
+  for (const auto& [path, shape] : rule_.preconditioner.state) {
+    call.require(!options.shard_state,
+                 "its state cannot be sharded; remote_state also spares the device");
+    preconditioner_state_.push_back(
+        tree.add(path_of("state." + path), zeros(shape, {.remote = options.remote_state})));
   }
   call.require(!members_.empty(), "there is no parameter to train");
 }
 
 double Optimizer::lr(Location where) const {
-  return HostArray(state_.parameter(path_of("lr")).value(where)).item<float>();
+  return unit_lr() * HostArray(state_.parameter(path_of("lr_factor")).value(where)).item<float>();
 }
 
 void Optimizer::set_lr(double lr, Location where) const {
   check_rate({"set_lr", where}, "lr", lr);
-  state_.parameter(path_of("lr")).set_value(HostArray::scalar(lr), where);
+  state_.parameter(path_of("lr_factor")).set_value(HostArray::scalar(lr / unit_lr()), where);
 }
 
 nn::NamedParameters Optimizer::trained() const {

@@ -10,6 +10,13 @@ namespace {
 
 using nn::detail::Call;
 
+/// 1 - beta^count. A beta near 1 would lose digits as a float32, and its logarithm does not.
+Tensor bias_correction(double beta, const Tensor& count) {
+  return -ops::expm1(count * std::log(beta));
+}
+
+}  // namespace
+
 Rule sgd_rule(const SgdOptions& options, Location where) {
   const Call call{"SGD", where};
   call.not_negative("momentum", options.momentum);
@@ -26,11 +33,6 @@ Rule sgd_rule(const SgdOptions& options, Location where) {
     update.weight = update.weight - update.lr * direction;
   };
   return rule;
-}
-
-/// 1 - beta^count. A beta near 1 would lose digits as a float32, and its logarithm does not.
-Tensor bias_correction(double beta, const Tensor& count) {
-  return -ops::expm1(count * std::log(beta));
 }
 
 Rule adamw_rule(const AdamOptions& options, Location where) {
@@ -57,8 +59,6 @@ Rule adamw_rule(const AdamOptions& options, Location where) {
           .default_weight_decay = 0.01,
           .apply = apply};
 }
-
-}  // namespace
 
 SGD::SGD(const nn::NamedParameters& parameters, const Options& options, const SgdOptions& sgd,
          Location where)

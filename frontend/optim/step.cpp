@@ -51,18 +51,26 @@ class Optimizer::Step {
                                : constant(replicas_ * options_.accumulate, {.dtype = float32});
     const Tensor factor = 1 / (scale * divisor);
     for (Tensor& gradient : gradients) {
-      gradient = is_sharded_
+      gradient = are_gradients_shards()
                      ? collectives::replicated_reduce_scatter(
                            gradient, {.configure_output_for_replicated_tensor_sharding = true})
                      : detail::summed(gradient);
       if (!is_plain) gradient = gradient * factor;
     }
 
+    const bool clips_first = optimizer_.rule_.preconditioner.follows_clipping;
+    Tensors next_state;
+    if (!clips_first) next_state = precondition(gradients);
     if (options_.max_grad_norm || options_.loss_scaling) {
       const Tensor norm = norm_of(gradients);
       report(figures, "grad_norm", norm);
       clip(gradients, norm);
       if (options_.loss_scaling) is_good_ = ops::isfinite(norm);
+    }
+    if (clips_first) next_state = precondition(gradients);
+    for (std::size_t i = 0; i < next_state.size(); ++i) {
+      const Parameter& state = optimizer_.preconditioner_state_.at(i);
+      state.assign(is_good_ ? ops::where(*is_good_, next_state[i], state.master()) : next_state[i]);
     }
     report(figures, "lr", update(gradients));
     if (options_.loss_scaling && is_good_) {
@@ -107,6 +115,7 @@ class Optimizer::Step {
 
   Sums differentiate(const Batch& part, const Tensor& seed, const Tensor& scale) {
     std::vector<Parameter> parameters;
+    parameters.reserve(optimizer_.members_.size());
     for (const Member& member : optimizer_.members_) parameters.push_back(member.parameter);
     const auto scaled_loss = [&]() -> Tensors {
       const nn::ModeScope mode(
@@ -138,6 +147,8 @@ class Optimizer::Step {
     const std::int64_t parts = options_.accumulate;
     if (parts == 1) return differentiate(batch, seeds().at({0}), scale);
 
+    call_.require(!batch.empty(),
+                  "to accumulate, it must be given the batch, which it cuts into parts");
     Tensors xs;
     for (const Tensor& whole : batch) {
       Shape shape = whole.shape();
@@ -167,11 +178,31 @@ class Optimizer::Step {
     for (const Parameter& state : assigned_) state.assign(collectives::broadcast(state.master()));
   }
 
+  bool are_gradients_shards() const {
+    return is_sharded_ && !optimizer_.rule_.preconditioner.apply;
+  }
+
+  /// Gives the preconditioner's next state.
+  Tensors precondition(Tensors& gradients) const {
+    const auto& apply = optimizer_.rule_.preconditioner.apply;
+    if (!apply) return {};
+    const std::vector<Member>& members = optimizer_.members_;
+    Preconditioning work{.count = ops::cast(own("updates").master(), float32) + 1};
+    for (std::size_t i = 0; i < members.size(); ++i)
+      work.gradients.emplace(members[i].parameter, gradients[i]);
+    for (const Parameter& state : optimizer_.preconditioner_state_)
+      work.state.push_back(state.master());
+    apply(work);
+    for (std::size_t i = 0; i < members.size(); ++i)
+      gradients[i] = work.gradients.at(members[i].parameter);
+    return work.state;
+  }
+
   Tensor norm_of(const Tensors& gradients) const {
     Tensors squares;
     for (const Tensor& gradient : gradients) squares.push_back(ops::sumsquare(gradient));
     const Tensor total = ops::sum(ops::stack(squares));
-    return ops::sqrt(is_sharded_ ? detail::summed(total) : total);
+    return ops::sqrt(are_gradients_shards() ? detail::summed(total) : total);
   }
 
   void clip(Tensors& gradients, const Tensor& norm) const {
@@ -184,7 +215,7 @@ class Optimizer::Step {
   Tensor update(const Tensors& gradients) const {
     const Tensor updates = own("updates").master();
     const Tensor so_far = ops::cast(updates, float32);
-    Tensor lr = own("lr").master();
+    Tensor lr = own("lr_factor").master() * optimizer_.unit_lr();
     if (options_.schedule) {
       const Tensor factor = options_.schedule(so_far);
       call_.require(factor.nelms() == 1, "the schedule gave ", nn::detail::describe(factor));
@@ -201,7 +232,9 @@ class Optimizer::Step {
               const Tensor& count) const {
     const Tensor whole = member.parameter.master();
     Update before{.weight = is_sharded_ ? collectives::replica_sharded_slice(whole) : whole,
-                  .gradient = gradient,
+                  .gradient = is_sharded_ == are_gradients_shards()
+                                  ? gradient
+                                  : collectives::replica_sharded_slice(gradient),
                   .lr = member.lr_ratio == 1 ? lr : lr * member.lr_ratio,
                   .weight_decay = member.weight_decay,
                   .count = count};

@@ -5,8 +5,8 @@
 namespace abele::optim::detail {
 
 Tally Tally::of(Figures figures, double samples, const nn::detail::Call& call) {
-  const auto given = figures.extract("weight");
-  call.require(!given || given.mapped().nelms() == 1, "the weight must have one element");
+  const auto given = figures.extract("batch_weight");
+  call.require(!given || given.mapped().nelms() == 1, "batch_weight must have one element");
   const Tensor weight =
       given ? ops::cast(given.mapped(), float32).reshape({}).detach() : constant(samples);
   std::vector<std::string> names;

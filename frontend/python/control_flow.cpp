@@ -28,6 +28,16 @@ Info conditional(const Tensor& cond, const Graph& then_branch, const Graph& else
   return ops::conditional_with_info(cond, then_branch, else_branch, then_call, else_call, caller());
 }
 
+std::vector<Tensor> loop_on_lists(const py::function& cond, const py::function& body,
+                                  const std::vector<Tensor>& carry) {
+  using Tensors = std::vector<Tensor>;
+  return ops::loop_while(
+      [&](const Tensors& values) {
+        return expect<Tensor>("loop_while", "a Tensor as the condition", cond(values));
+      },
+      [&](const Tensors& values) { return body(values).cast<Tensors>(); }, carry, caller());
+}
+
 void bind_conditional_site_info(py::module_& ops) {
   auto info = declare<py::class_<Info>>(ops, "ConditionalSiteInfo", "One conditional.");
   const auto def_index = [&](const char* name,
@@ -115,7 +125,7 @@ void bind_control_flow(py::module_& ops) {
   ops.def(
       "scan",
       [](const py::object& fn, const py::object& carry, const py::object& xs) {
-        return py::module_::import("abele._scan")
+        return py::module_::import("abele._loops")
             .attr("scan")(py::cpp_function(&scan_lists), fn, carry, xs);
       },
       "fn"_a, "carry"_a, "xs"_a,
@@ -125,6 +135,18 @@ void bind_control_flow(py::module_& ops) {
       "None, or nested lists, tuples and dicts of them. `fn` is traced once, and may use tensors "
       "of\n"
       "the enclosing graph, such as weights.");
+  ops.def(
+      "loop_while",
+      [](const py::object& cond, const py::object& body, const py::object& carry) {
+        return py::module_::import("abele._loops")
+            .attr("loop_while")(py::cpp_function(&loop_on_lists), cond, body, carry);
+      },
+      "cond"_a, "body"_a, "carry"_a,
+      "Runs `carry = body(carry)` while `cond(carry)`, a bool of one element, and returns the "
+      "carry.\n\n"
+      "That is nested as in `scan`. Both functions may use and write tensors of the enclosing "
+      "graph.\n"
+      "The loop cannot be differentiated.");
 }
 
 }  // namespace abele::python

@@ -53,7 +53,7 @@ void run_interruptibly(const Run& run) {
     WithoutGil released;
     StopCondition stop;
     stop.poll = [&released] { return released.signal_raised(); };
-    run(std::move(stop));
+    run(stop);
   } catch (const Error&) {
     if (PyErr_Occurred() == nullptr) throw;
   }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "abele/ops.h"
+#include "abele/ops/linear.h"
 #include "frontend/python/binding.h"
 
 namespace abele::python {
@@ -156,16 +157,22 @@ void bind_attention(py::module_& m) {
       "`k` and `v` may have fewer heads. `mask` (true: attend) and `bias` broadcast to (batch,\n"
       "heads, queries, keys). `causal` aligns the last query with the last key. `scale` defaults\n"
       "to 1 / sqrt(size). A query that may attend to no key gives zeros.");
+  m.def("eigh", located(ops::eigh), "t"_a,
+        "The rising eigenvalues of symmetric matrices (..., n, n), and their eigenvectors as "
+        "columns.\n\n"
+        "It suits many small matrices, of float32 or float64, and has no gradient.");
   m.def(
       "rope",
-      [](const Tensor& t, const OptionalTensor& positions, double base, bool interleaved) {
-        return ops::rope(t, {positions, base, interleaved}, caller());
+      [](const Tensor& t, const OptionalTensor& positions, double base, bool interleaved,
+         const std::optional<std::vector<double>>& frequencies) {
+        return ops::rope(t, {positions, base, interleaved, frequencies}, caller());
       },
       "t"_a, "positions"_a = py::none(), "base"_a = 10000.0, "interleaved"_a = false,
+      "frequencies"_a = py::none(),
       "Rotary position embedding, on (batch, length, heads, size).\n\n"
       "Channels i and i + size / 2, or if `interleaved` 2i and 2i + 1, turn by the angle\n"
       "position * base ** (-2i / size). `positions` are integers that broadcast to (batch,\n"
-      "length), and by default count from 0.");
+      "length), and by default count from 0. `frequencies` replace the powers of `base`.");
 }
 
 void bind_random(py::module_& m) {

@@ -136,8 +136,8 @@ template <typename S>
 void bind_files(py::class_<Scoped<S>>& type) {
   const auto saver = [](auto method) {
     return [method](const Scoped<S>& self, const Path& path, std::optional<std::int64_t> limit) {
-      run_interruptibly([&](StopCondition stop) {
-        (self.*method)(path, {.max_shard_bytes = limit, .stop = std::move(stop)}, kLater);
+      run_interruptibly([&](const StopCondition& stop) {
+        (self.*method)(path, {.max_shard_bytes = limit, .stop = stop}, kLater);
       });
     };
   };
@@ -223,8 +223,8 @@ class Running {
     const auto views = input_views("run", inputs);
     auto chosen = Keys::program("run", program);
     Outputs outputs;
-    run_interruptibly([&](StopCondition stop) {
-      outputs = session.run(views, {.program = std::move(chosen), .stop = std::move(stop)}, kLater);
+    run_interruptibly([&](const StopCondition& stop) {
+      outputs = session.run(views, {.program = std::move(chosen), .stop = stop}, kLater);
     });
     return to_python(std::move(outputs));
   }
@@ -237,9 +237,9 @@ class Running {
     const auto sources = input_views(kOp, inputs);
     const auto destinations = output_views(kOp, outputs, kept);
     auto chosen = Keys::program(kOp, program);
-    run_interruptibly([&](StopCondition stop) {
-      session.run_with_outputs(sources, destinations,
-                               {.program = std::move(chosen), .stop = std::move(stop)}, kLater);
+    run_interruptibly([&](const StopCondition& stop) {
+      session.run_with_outputs(sources, destinations, {.program = std::move(chosen), .stop = stop},
+                               kLater);
     });
   }
 

@@ -40,9 +40,11 @@ Manifest::Data host_side_of(const Snapshot::Data& data) {
                      .initial = data.mapping ? data.mapping->view : data.data->view(),
                      .owner = data.data};
   row.shape_when_read = row.initial.shape();
+  row.may_change = data.is_written;
   if (const auto& mapping = data.mapping) {
     row.owner = mapping;
-    row.mapped = mapping->is_writable ? Mapped::writable : Mapped::read_only;
+    if (mapping->use == Mapping::Use::writable) row.mapped = Mapped::writable;
+    if (mapping->use == Mapping::Use::read_only) row.mapped = Mapped::read_only;
     if (mapping->flush) row.flush = [mapping] { mapping->flush(); };
   }
   return row;

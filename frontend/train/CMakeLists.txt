@@ -17,6 +17,7 @@ target_sources(abele_training PRIVATE
   programs.cpp
   progress_bar.cpp
   reader.cpp
+  restoring.cpp
   resumption.cpp
   trainer.cpp
   validation.cpp)

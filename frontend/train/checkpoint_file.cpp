@@ -62,8 +62,10 @@ Json encode(const Checkpoint& checkpoint) {
           {"epoch_finished", progress.is_epoch_finished},
           {"step", progress.step},
           {"step_in_epoch", progress.step_in_epoch},
+          {"step_finished", progress.is_step_finished},
           {"samples_in_epoch", progress.samples_in_epoch},
           {"validated_step", progress.validated_step},
+          {"validation_extra", progress.is_validation_extra},
           {"shuffle_seed", progress.shuffle_seed},
           {"metrics", from_metrics(progress.metrics)},
           {"epoch_sums", from_metrics(progress.epoch_sums)},
@@ -77,8 +79,10 @@ Checkpoint decode_state(const Json& state) {
                                      .is_epoch_finished = state.at("epoch_finished"),
                                      .step = state.at("step"),
                                      .step_in_epoch = state.at("step_in_epoch"),
+                                     .is_step_finished = state.at("step_finished"),
                                      .samples_in_epoch = state.at("samples_in_epoch"),
                                      .validated_step = state.at("validated_step"),
+                                     .is_validation_extra = state.at("validation_extra"),
                                      .shuffle_seed = state.at("shuffle_seed"),
                                      .metrics = to_metrics(state.at("metrics")),
                                      .epoch_sums = to_metrics(state.at("epoch_sums"))},
@@ -130,12 +134,16 @@ void write_checkpoint(const fs::path& path, const Checkpoint& checkpoint) {
   save_tensors(path, file.tensors, {.metadata = file.metadata});
 }
 
-std::optional<fs::path> newest_checkpoint(const fs::path& folder,
-                                          const std::function<void(const std::string&)>& warn) {
+}  // namespace detail
+
+namespace fs = std::filesystem;
+
+std::optional<fs::path> furthest_checkpoint(const fs::path& folder,
+                                            const std::function<void(const std::string&)>& warn) {
   std::vector<std::string> problems;
   const auto attempt = [&](const fs::path& path, bool verifies) -> std::optional<Checkpoint> {
     try {
-      return read(path, verifies);
+      return detail::read(path, verifies);
     } catch (const Error& error) {
       problems.emplace_back(error.what());
       return std::nullopt;
@@ -157,14 +165,12 @@ std::optional<fs::path> newest_checkpoint(const fs::path& folder,
   std::ranges::sort(candidates, std::greater());
   for (const auto& candidate : candidates) {
     if (!attempt(std::get<fs::path>(candidate), /*verifies=*/true)) continue;
-    std::ranges::for_each(problems, warn);
+    if (warn) std::ranges::for_each(problems, warn);
     return std::get<fs::path>(candidate);
   }
   if (!problems.empty()) fail<ValueError>(problems.front());
   return std::nullopt;
 }
-
-}  // namespace detail
 
 Checkpoint read_checkpoint(const std::filesystem::path& path, Location where) {
   return abele::detail::called_at(where, [&] { return detail::read(path, /*verifies=*/true); });

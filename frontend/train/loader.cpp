@@ -1,7 +1,14 @@
 #include "frontend/train/loader.h"
 
 #include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <mutex>
 #include <utility>
+
+#include <cxxabi.h>
 
 namespace abele::train::detail {
 namespace {
@@ -10,6 +17,9 @@ namespace {
 // than a small step does; with many, they would leave the cache.
 constexpr std::size_t kMostRounds = 64;
 constexpr std::size_t kMostBytes = std::size_t{8} << 20;
+
+constexpr std::chrono::milliseconds kWakeInterval{100};
+constexpr std::chrono::seconds kPatience{1};
 
 std::size_t capacity_for(const SampleSpecs& specs, std::int64_t samples) {
   std::size_t bytes = 1;
@@ -20,65 +30,97 @@ std::size_t capacity_for(const SampleSpecs& specs, std::int64_t samples) {
 
 }  // namespace
 
-Loader::Loader(std::unique_ptr<Reader> reader, const Share& share, bool prefetch)
-    : reader_(std::move(reader)),
-      share_(share),
-      capacity_(capacity_for(reader_->specs(), share.count)) {
-  if (prefetch) worker_ = std::thread(&Loader::work, this);
+/// What the worker shares with the Loader, which it may outlive.
+struct Loader::Shelf {
+  Shelf(std::unique_ptr<Reader> source, const Share& share)
+      : reader(std::move(source)),
+        share(share),
+        capacity(capacity_for(reader->specs(), share.count)) {}
+
+  std::optional<Round> read() const {
+    Round round{new_chunk(reader->specs(), share.count), 0};
+    std::int64_t seen = reader->skip(share.first);
+    seen += round.filled = reader->take(share.count, &round.arrays, 0);
+    seen += reader->skip(share.round - share.first - share.count);
+    if (seen == share.round || (share.keeps_short && seen > 0)) return round;
+    return std::nullopt;
+  }
+
+  void fill() {
+    while (std::optional<Round> round = read()) {
+      std::unique_lock lock(mutex);
+      ready.push_back(std::move(*round));
+      changed.notify_all();
+      if (ready.size() == capacity) {
+        changed.wait(lock, [&] { return ready.size() <= capacity / 2 || is_abandoned; });
+      }
+      if (is_abandoned) return;
+    }
+  }
+
+  void work() {
+    std::exception_ptr thrown;
+    try {
+      fill();
+    } catch (const abi::__forced_unwind&) {
+      // That is how an exiting Python ends a thread that was left behind.
+      throw;
+    } catch (...) {
+      thrown = std::current_exception();
+    }
+    const std::scoped_lock lock(mutex);
+    failure = std::move(thrown);
+    has_ended = true;
+    changed.notify_all();
+  }
+
+  std::unique_ptr<Reader> reader;
+  Share share;
+  std::size_t capacity;
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::deque<Round> ready;
+  bool has_ended = false;
+  bool is_abandoned = false;
+  std::exception_ptr failure;
+};
+
+Loader::Loader(std::unique_ptr<Reader> reader, const Share& share, const Data& data)
+    : shelf_(std::make_shared<Shelf>(std::move(reader), share)),
+      borrows_arrays_(data.size().has_value()) {
+  if (data.options().prefetch) worker_ = std::thread(&Shelf::work, shelf_);
 }
 
 Loader::~Loader() {
   if (!worker_.joinable()) return;
-  {
-    const std::scoped_lock lock(mutex_);
-    is_abandoned_ = true;
-  }
-  changed_.notify_all();
-  worker_.join();
+  std::unique_lock lock(shelf_->mutex);
+  shelf_->is_abandoned = true;
+  shelf_->changed.notify_all();
+  const bool ends = borrows_arrays_ ||
+                    shelf_->changed.wait_for(lock, kPatience, [&] { return shelf_->has_ended; });
+  lock.unlock();
+  ends ? worker_.join() : worker_.detach();
 }
 
-std::optional<Round> Loader::next() {
-  if (!worker_.joinable()) return read();
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return !ready_.empty() || has_ended_; });
-  if (ready_.empty()) {
-    if (failure_) std::rethrow_exception(failure_);
+std::optional<Round> Loader::next(const std::function<void()>& while_waiting) {
+  Shelf& shelf = *shelf_;
+  if (!worker_.joinable()) return shelf.read();
+  std::unique_lock lock(shelf.mutex);
+  while (!shelf.changed.wait_for(lock, kWakeInterval,
+                                 [&] { return !shelf.ready.empty() || shelf.has_ended; })) {
+    lock.unlock();
+    while_waiting();
+    lock.lock();
+  }
+  if (shelf.ready.empty()) {
+    if (shelf.failure) std::rethrow_exception(shelf.failure);
     return std::nullopt;
   }
-  Round round = std::move(ready_.front());
-  ready_.pop_front();
-  if (ready_.size() == capacity_ / 2) changed_.notify_all();
+  Round round = std::move(shelf.ready.front());
+  shelf.ready.pop_front();
+  if (shelf.ready.size() == shelf.capacity / 2) shelf.changed.notify_all();
   return round;
-}
-
-std::optional<Round> Loader::read() {
-  Round round{new_chunk(reader_->specs(), share_.count), 0};
-  std::int64_t seen = reader_->skip(share_.first);
-  seen += round.filled = reader_->take(share_.count, &round.arrays, 0);
-  seen += reader_->skip(share_.round - share_.first - share_.count);
-  if (seen == share_.round || (share_.keeps_short && seen > 0)) return round;
-  return std::nullopt;
-}
-
-void Loader::work() {
-  std::exception_ptr failure;
-  try {
-    while (std::optional<Round> round = read()) {
-      std::unique_lock lock(mutex_);
-      ready_.push_back(std::move(*round));
-      changed_.notify_all();
-      if (ready_.size() == capacity_) {
-        changed_.wait(lock, [&] { return ready_.size() <= capacity_ / 2 || is_abandoned_; });
-      }
-      if (is_abandoned_) break;
-    }
-  } catch (...) {
-    failure = std::current_exception();
-  }
-  const std::scoped_lock lock(mutex_);
-  failure_ = std::move(failure);
-  has_ended_ = true;
-  changed_.notify_all();
 }
 
 }  // namespace abele::train::detail

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
-#include <deque>
-#include <exception>
+#include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <thread>
 
@@ -31,28 +28,21 @@ struct Share {
 /// Cuts an epoch into rounds, ahead of their use and on another thread if it is asked to.
 class Loader {
  public:
-  Loader(std::unique_ptr<Reader> reader, const Share& share, bool prefetch);
+  /// `reader` is one of `data`.
+  Loader(std::unique_ptr<Reader> reader, const Share& share, const Data& data);
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
+  /// An iterator that does not return soon is left to its thread.
   ~Loader();
 
   /// Nothing at the end. Throws what the reader did, once the rounds before that are used.
-  std::optional<Round> next();
+  std::optional<Round> next(const std::function<void()>& while_waiting);
 
  private:
-  std::optional<Round> read();
-  void work();
+  struct Shelf;
 
-  std::unique_ptr<Reader> reader_;
-  Share share_;
-  std::size_t capacity_;
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<Round> ready_;
-  bool has_ended_ = false;
-  bool is_abandoned_ = false;
-  std::exception_ptr failure_;
+  std::shared_ptr<Shelf> shelf_;
+  bool borrows_arrays_;
   std::thread worker_;
 };
 

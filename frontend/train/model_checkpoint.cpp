@@ -5,6 +5,7 @@
 #include <system_error>
 #include <tuple>
 
+#include "abele/tracing.h"
 #include "abele/train/trainer.h"
 #include "frontend/train/json_values.h"
 #include "frontend/train/monitor.h"
@@ -29,6 +30,19 @@ std::string free_name(Trainer& trainer, const fs::path& stem, const std::string&
     path = stem.lexically_normal() += join("-v", version, ".ckpt");
   }
   return trainer.broadcast(path);
+}
+
+auto badness_for(const std::string& mode) {
+  return [sign = detail::sign_of(mode)](const Held& file) { return sign * file.second; };
+}
+
+/// Whether it has anything but the way to this run's log.
+bool holds_more_than(const fs::path& folder, const std::optional<fs::path>& log_dir) {
+  std::error_code ignored;
+  const std::string log = fs::weakly_canonical(log_dir.value_or(""), ignored) / "";
+  return std::ranges::any_of(fs::directory_iterator(folder, ignored), [&](const fs::path& entry) {
+    return !log.starts_with((entry / "").string());
+  });
 }
 
 void require_done(const std::error_code& error, std::string_view action, const fs::path& path) {
@@ -82,56 +96,89 @@ ModelCheckpoint::ModelCheckpoint(CheckpointOptions options, Ranking ranking, Loc
 }
 
 void ModelCheckpoint::save_checkpoint(Trainer& trainer, const fs::path& path) {
-  trainer.save_checkpoint(path, options_.save_weights_only, {"", 0});
+  trainer.save_checkpoint(path, options_.save_weights_only, abele::detail::kNowhere);
 }
 
 void ModelCheckpoint::on_fit_start(Trainer& trainer) {
   const fs::path given = options_.dirpath.value_or(trainer.default_checkpoint_dir());
   const std::string folder =
       trainer.broadcast(fs::weakly_canonical(fs::absolute(given / ".") / "x").parent_path());
-  if (ranking_.dirpath != folder) {
+  if (!trainer.resumed_from()) {
+    ranking_ = {.dirpath = folder};
+    if (options_.save_top_k != 0 && holds_more_than(folder, trainer.log_dir())) {
+      trainer.warn(join("ModelCheckpoint: ", folder, " is not empty"));
+    }
+  } else if (ranking_.dirpath != folder) {
     if (!ranking_.dirpath.empty()) {
       trainer.warn(join("ModelCheckpoint: the folder was ", ranking_.dirpath, " and is now ",
                         folder, ", so the files in the first are no longer ranked"));
     }
-    std::error_code error;
-    if (!trainer.resumed_from() && options_.save_top_k != 0 && !fs::is_empty(folder, error) &&
-        !error) {
-      trainer.warn(join("ModelCheckpoint: ", folder, " is not empty"));
-    }
     ranking_ = {.dirpath = folder, .best_model_path = ranking_.best_model_path};
+  } else {
+    forget_missing_files(trainer);
   }
-  if (!trainer.resumed_from()) ranking_.last_step = -1;
   ranking_.last_seconds = seconds_now();
 }
 
+/// The run may have gone on after the checkpoint that is resumed, and deleted them.
+void ModelCheckpoint::forget_missing_files(const Trainer& trainer) {
+  const auto is_missing = [&](const Held& file) {
+    return trainer.any(trainer.rank() == 0 && !fs::exists(file.first));
+  };
+  if (std::erase_if(ranking_.best_k_models, is_missing) > 0) find_best_and_kth();
+}
+
+bool ModelCheckpoint::is_outdated(const Trainer& trainer) const {
+  return trainer.has_validation() && trainer.progress().validated_step != trainer.progress().step &&
+         options_.monitor.value_or("").starts_with("val_");
+}
+
+bool ModelCheckpoint::is_epoch_due(const Trainer& trainer) const {
+  return !options_.every_n_train_steps && !options_.train_time_interval &&
+         (trainer.progress().epoch + 1) % options_.every_n_epochs.value_or(1) == 0;
+}
+
 void ModelCheckpoint::on_train_batch_end(Trainer& trainer) {
+  const Progress& progress = trainer.progress();
   const auto steps = options_.every_n_train_steps;
   const auto interval = options_.train_time_interval;
   const bool is_time =
       interval && trainer.any(trainer.rank() == 0 &&
                               seconds_now() - ranking_.last_seconds >= interval->count());
-  if (is_time || (steps && trainer.progress().step % *steps == 0)) trigger(trainer, /*ranks=*/true);
+  if (is_time || (steps && progress.step % *steps == 0)) {
+    const bool ranks = !is_outdated(trainer);
+    if (!ranks && options_.save_top_k != 0) {
+      trainer.warn(
+          "ModelCheckpoint: steps that were not validated cannot be ranked; set "
+          "validate_every_n_steps, or monitor something else");
+    }
+    trigger(trainer, ranks);
+  } else if (!steps && !interval && !options_.every_n_epochs &&
+             progress.validated_step == progress.step &&
+             options_.monitor.value_or("").starts_with("val_")) {
+    trigger(trainer, /*ranks=*/true);
+  }
 }
 
 void ModelCheckpoint::on_train_epoch_end(Trainer& trainer) {
-  const Progress& progress = trainer.progress();
-  if (options_.every_n_train_steps || options_.train_time_interval) return;
-  if ((progress.epoch + 1) % options_.every_n_epochs.value_or(1) != 0) return;
-  // After an epoch without validation, its metrics are those of other weights.
-  const bool is_outdated = trainer.has_validation() && progress.validated_step != progress.step &&
-                           options_.monitor.value_or("").starts_with("val_");
-  trigger(trainer, /*ranks=*/!is_outdated);
+  if (is_epoch_due(trainer)) trigger(trainer, !is_outdated(trainer));
 }
 
 void ModelCheckpoint::on_train_end(Trainer& trainer) {
-  if (options_.save_last != SaveLast::no) trigger(trainer, /*ranks=*/false);
+  if (trainer.progress().step == 0) return;
+  // What is logged at an epoch's end is missing, or is that of the epoch before.
+  const std::string monitor = options_.monitor.value_or("val_");
+  const bool is_fresh = !options_.monitor ||
+                        (monitor.starts_with("val_") && !is_outdated(trainer)) ||
+                        monitor == "train_loss";
+  trigger(trainer, is_epoch_due(trainer) && is_fresh);
 }
 
 void ModelCheckpoint::trigger(Trainer& trainer, bool ranks) {
-  if (ranking_.last_step == trainer.progress().step) return;
+  if (ranking_.last_step == trainer.progress().step && (ranking_.was_last_ranked || !ranks)) return;
   const Ranking before = ranking_;
   ranking_.last_step = trainer.progress().step;
+  ranking_.was_last_ranked = ranks;
   const bool keeps_last = options_.save_last != SaveLast::no;
   if (keeps_last && ranking_.last_model_path.empty()) {
     ranking_.last_model_path = free_name(trainer, fs::path(ranking_.dirpath) / "last", "");
@@ -170,9 +217,7 @@ std::optional<std::string> ModelCheckpoint::admit(Trainer& trainer) {
       detail::watch(trainer, "ModelCheckpoint", *options_.monitor, options_.mode);
   if (!score) return std::nullopt;
   auto& held = ranking_.best_k_models;
-  const auto badness = [sign = detail::sign_of(options_.mode)](const Held& file) {
-    return sign * file.second;
-  };
+  const auto badness = badness_for(options_.mode);
   std::string dropped;
   if (options_.save_top_k > 0 && std::ssize(held) >= options_.save_top_k) {
     // Of equal elements, these algorithms find the first, which is the oldest.
@@ -185,13 +230,22 @@ std::optional<std::string> ModelCheckpoint::admit(Trainer& trainer) {
   // A file of that name was deleted by someone else, or after the checkpoint that was resumed.
   std::erase_if(held, [&](const Held& file) { return file.first == ranking_.newest_model_path; });
   held.emplace_back(ranking_.newest_model_path, *score);
+  find_best_and_kth();
+  return dropped;
+}
+
+void ModelCheckpoint::find_best_and_kth() {
+  const auto& held = ranking_.best_k_models;
+  const auto badness = badness_for(options_.mode);
+  ranking_.best_model_path = ranking_.kth_best_model_path = "";
+  ranking_.best_model_score = ranking_.kth_value = std::nullopt;
+  if (held.empty()) return;
   std::tie(ranking_.best_model_path, ranking_.best_model_score) =
       *std::ranges::min_element(held, {}, badness);
   if (options_.save_top_k < 0 || std::ssize(held) >= options_.save_top_k) {
     std::tie(ranking_.kth_best_model_path, ranking_.kth_value) =
         *std::ranges::max_element(held, {}, badness);
   }
-  return dropped;
 }
 
 void ModelCheckpoint::write_last(Trainer& trainer) {
@@ -225,7 +279,8 @@ std::string ModelCheckpoint::state() const {
                           {"kth_value", from_optional(ranking_.kth_value)},
                           {"last_model_path", ranking_.last_model_path},
                           {"newest_model_path", ranking_.newest_model_path},
-                          {"last_step", ranking_.last_step}});
+                          {"last_step", ranking_.last_step},
+                          {"was_last_ranked", ranking_.was_last_ranked}});
 }
 
 void ModelCheckpoint::load_state(const std::string& state) {
@@ -242,7 +297,8 @@ void ModelCheckpoint::load_state(const std::string& state) {
                     .kth_value = optional_at("kth_value"),
                     .last_model_path = fields.at("last_model_path"),
                     .newest_model_path = fields.at("newest_model_path"),
-                    .last_step = fields.at("last_step")};
+                    .last_step = fields.at("last_step"),
+                    .was_last_ranked = fields.at("was_last_ranked")};
     for (const Json& file : fields.at("best_k_models")) {
       ranking.best_k_models.emplace_back(file.at("path"), detail::to_double(file.at("score")));
     }

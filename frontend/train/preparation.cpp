@@ -10,7 +10,6 @@
 
 #include "abele/train/model_checkpoint.h"
 #include "frontend/nn/stored_models.h"
-#include "frontend/train/checkpoint_file.h"
 #include "frontend/train/log_folder.h"
 #include "frontend/train/progress_bar.h"
 #include "frontend/train/resumption.h"
@@ -20,48 +19,6 @@ namespace abele::train::detail {
 namespace {
 
 namespace fs = std::filesystem;
-
-const Location kNoLine("", 0);
-
-std::string checkpoint_to_resume(const TrainerOptions& trainer, const FitOptions& fit) {
-  if (trainer.resume_dir) {
-    if (const auto newest = newest_checkpoint(*trainer.resume_dir, trainer.warn)) return *newest;
-  }
-  if (!fit.resume) return "";
-  if (fit.resume->empty()) fail<ValueError>("the path to resume from is empty");
-  if (!fs::is_directory(*fit.resume)) return *fit.resume;
-  const std::optional<fs::path> newest = newest_checkpoint(*fit.resume, trainer.warn);
-  if (!newest) fail<ValueError>("there is no checkpoint to resume from in ", fit.resume->string());
-  return *newest;
-}
-
-/// Both or neither.
-void restore_arrays(const TrainerState& state, const TensorFile& arrays) {
-  TensorFile own{.mappings = arrays.mappings};
-  for (const auto& entry : arrays.tensors) {
-    if (nn::detail::is_reserved(entry.first)) own.tensors.insert(entry);
-  }
-  std::vector<std::pair<nn::Parameter, nn::SharedArray>> before;
-  for (const auto& [name, parameter] : state.optimizer_state.parameters_and_state()) {
-    before.emplace_back(parameter, parameter.value());
-  }
-  state.optimizer_state.load(own, {}, kNoLine);
-  try {
-    state.model.load(arrays, {}, kNoLine);
-  } catch (const Error&) {
-    for (const auto& [parameter, value] : before) parameter.share_value(value);
-    throw;
-  }
-}
-
-void restore_hyperparameters(Trainer& trainer, Hyperparameters& given,
-                             const Hyperparameters& stored) {
-  for (const auto& [name, value] : stored) {
-    if (given.emplace(name, value).first->second != value) {
-      trainer.warn(join("the hyperparameter '", name, "' is not the checkpoint's"));
-    }
-  }
-}
 
 void align(const Peers& peers, const nn::Module& module) {
   const nn::NamedParameters all = module.parameters_and_state();
@@ -102,25 +59,6 @@ void complete_callbacks(TrainerState& state) {
   }
   if (options.resume_dir)
     callbacks.push_back(create_resumption(*options.resume_dir, options.resume_interval));
-}
-
-void resume(Trainer& trainer, TrainerState& state, const FitOptions& options) {
-  const fs::path path =
-      trainer.broadcast(trainer.rank() == 0 ? checkpoint_to_resume(state.options, options) : "");
-  if (path.empty()) return;
-  const Checkpoint checkpoint = read_checkpoint(path, kNoLine);
-  explained(join("cannot resume from ", path.string(), ": "), [&] {
-    if (checkpoint.is_weights_only)
-      fail<ValueError>("it holds only the weights, which Module.load reads");
-    restore_arrays(state, checkpoint.arrays);
-    for (const auto& [key, callback] : state.stateful_callbacks()) {
-      const auto stored = checkpoint.callbacks.find(key);
-      if (stored != checkpoint.callbacks.end()) callback->load_state(stored->second);
-    }
-  });
-  restore_hyperparameters(trainer, state.options.hyperparameters, checkpoint.hyperparameters);
-  state.progress = checkpoint.progress;
-  state.resumed_from = fs::weakly_canonical(fs::absolute(path));
 }
 
 void align_processes(TrainerState& state) {

@@ -7,8 +7,6 @@ namespace abele::train::detail {
 
 /// Puts the callbacks in their order, among those that the options imply.
 void complete_callbacks(TrainerState& state);
-/// Restores the checkpoint that the options lead to, if any.
-void resume(Trainer& trainer, TrainerState& state, const FitOptions& options);
 /// Gives all processes the arrays and the order of samples of process 0.
 void align_processes(TrainerState& state);
 /// Settles where logs and checkpoints go, and starts the log.

@@ -53,7 +53,7 @@ Ir Programs::build(Location where) {
     const Tensor counts =
         ops::host_load(program.inputs.emplace_back(h2d_stream({1}, bool_, name + "_counts")));
     const optim::Figures figures = [&] {
-      const nn::ModeScope mode({.compute_dtype = recipe_.compute_dtype});
+      const nn::ModeScope mode({.training = false, .compute_dtype = recipe_.compute_dtype});
       const LocationScope own_lines;
       return recipe_.objective(batch);
     }();
@@ -74,8 +74,8 @@ HostArray Programs::run(const Program& program, const std::vector<HostView>& arr
     inputs.emplace_back(stream,
                         HostView(arrays[i].data(), arrays[i].dtype(), session_.host_shape(stream)));
   }
-  link_.push(kNoLine);
-  Outputs outputs = session_.run(inputs, {.program = program.graph}, kNoLine);
+  link_.push(abele::detail::kNowhere);
+  Outputs outputs = session_.run(inputs, {.program = program.graph}, abele::detail::kNowhere);
   link_.pull();
   return std::move(outputs.begin()->second);
 }

@@ -10,6 +10,7 @@
 #include "abele/nn/link.h"
 #include "abele/optim/optimizer.h"
 #include "abele/session.h"
+#include "abele/tracing.h"
 #include "abele/train/checkpoint.h"
 #include "frontend/train/reader.h"
 
@@ -41,8 +42,9 @@ class Programs {
 
   const Recipe& recipe() const { return recipe_; }
   const Session& session() const { return session_; }
+  const nn::Link& link() const { return link_; }
   /// Brings the parameters' values to the host. All processes must call it.
-  void download() const { link_.download(kNoLine); }
+  void download() const { link_.download(abele::detail::kNowhere); }
 
   /// Takes this process's samples, and gives the figures.
   Metrics train(const Chunk& samples);
@@ -59,7 +61,6 @@ class Programs {
   };
 
   static constexpr std::int64_t kTraining = 0;
-  static inline const Location kNoLine{"", 0};
 
   Ir build(Location where);
   /// The first axis of each array covers this process's replicas.

@@ -28,6 +28,17 @@ std::size_t columns() {
 
 class ProgressBar final : public Callback {
  public:
+  void on_fit_start(Trainer& trainer) override {
+    if (const auto& path = trainer.resumed_from()) {
+      absl::FPrintF(stderr, "resuming after step %d, from %s\n", trainer.progress().step,
+                    path->string());
+    }
+  }
+
+  void on_train_end(Trainer& trainer) override {
+    if (steps_ > 0) on_train_epoch_end(trainer);
+  }
+
   void on_train_batch_end(Trainer& trainer) override {
     const Clock::time_point now = Clock::now();
     // The first step is left out of the rate, as nothing marks its start after a resume.
@@ -44,7 +55,9 @@ class ProgressBar final : public Callback {
     std::string line = (is_terminal_ ? kClearLine : "") + position(trainer);
     for (const auto& [name, value] : trainer.metrics()) {
       const bool is_fresh = trainer.progress().validated_step == trainer.progress().step;
-      if (name.ends_with("_epoch") || (name.starts_with("val_") && is_fresh)) {
+      if ((trainer.progress().is_epoch_finished ? name.ends_with("_epoch")
+                                                : name == "train_loss") ||
+          (name.starts_with("val_") && is_fresh)) {
         absl::StrAppendFormat(&line, "  %s %.4g", name, value);
       }
     }

@@ -16,6 +16,8 @@ class StopSignal {
   StopSignal& operator=(const StopSignal&) = delete;
   ~StopSignal();
 
+  bool has_come() const;
+
  private:
   bool is_handled_;
   struct sigaction before_{};
@@ -23,5 +25,7 @@ class StopSignal {
 
 /// Keeps "resume.ckpt" in `folder` up to date. After that signal it saves, and throws Stopped.
 std::shared_ptr<Callback> create_resumption(const std::filesystem::path& folder, double seconds);
+/// Does the same at once.
+[[noreturn]] void save_and_stop(const Trainer& trainer, const std::filesystem::path& folder);
 
 }  // namespace abele::train::detail

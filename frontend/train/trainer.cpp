@@ -65,6 +65,14 @@ std::map<std::string, Callback*> detail::TrainerState::stateful_callbacks() cons
   return found;
 }
 
+void detail::TrainerState::poll() {
+  // It may have to wait for a lock such as Python's, which not every step can afford.
+  constexpr std::chrono::milliseconds kInterval{200};
+  if (!options.poll || std::chrono::steady_clock::now() - polled_at < kInterval) return;
+  polled_at = std::chrono::steady_clock::now();
+  options.poll();
+}
+
 Trainer::Trainer(TrainerOptions options, Location where) {
   const Call call{"Trainer", where};
   called_at(where, [&] {
@@ -84,6 +92,7 @@ Metrics Trainer::fit(const nn::Module& model, const optim::Optimizer& optimizer,
       "a Trainer fits once; make another, and resume if you wish");
   state_->model = model;
   state_->optimizer_state = optimizer.state();
+  state_->optimizer = optimizer;
   called_at(where,
             [&] { detail::fit(*this, *state_, optimizer, objective, data, options, where); });
   return metrics();
@@ -99,8 +108,19 @@ Metrics Trainer::validate(const optim::Objective& objective, const Data& data, D
                           .compute_dtype = compute_dtype};
     detail::plan_validation(data, *reader, recipe);
     auto programs = std::make_unique<detail::Programs>(std::move(recipe), where);
-    return detail::validate(data, std::move(reader), programs, [] {}, where);
+    const auto poll = [&] { state_->poll(); };
+    return detail::validate(data, std::move(reader), programs, poll, poll, where);
   });
+}
+
+const nn::Module& Trainer::model(Location where) const {
+  Call{"model", where}.require<RuntimeError>(state_->has_begun, "no fit has begun");
+  return state_->model;
+}
+
+const optim::Optimizer& Trainer::optimizer(Location where) const {
+  if (!state_->optimizer) Call{"optimizer", where}.fail<RuntimeError>("no fit has begun");
+  return *state_->optimizer;
 }
 
 const Progress& Trainer::progress() const { return state_->progress; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -23,7 +24,11 @@ struct TrainerState {
   /// The callbacks that have state, under keys that differ.
   std::map<std::string, Callback*> stateful_callbacks() const;
 
+  /// Calls that of the options, if it is due.
+  void poll();
+
   TrainerOptions options;
+  std::chrono::steady_clock::time_point polled_at;
   Replication replication;
   Peers peers;
   Progress progress;
@@ -33,6 +38,7 @@ struct TrainerState {
   bool has_begun = false;
   nn::Module model;
   nn::Module optimizer_state;
+  std::optional<optim::Optimizer> optimizer;
   std::optional<std::int64_t> steps_per_epoch;
   bool has_validation = false;
   std::optional<std::filesystem::path> log_dir;

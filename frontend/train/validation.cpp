@@ -31,18 +31,17 @@ void plan_validation(const Data& data, const Reader& reader, Recipe& recipe) {
 
 Metrics validate(const Data& data, std::unique_ptr<Reader> reader,
                  std::unique_ptr<Programs>& programs, const std::function<void()>& after_round,
-                 Location where) {
+                 const std::function<void()>& while_waiting, Location where) {
   if (reader->specs() != programs->recipe().validation_specs) {
     fail<ValueError>("the validation samples are ", describe(reader->specs()), ", but were ",
                      describe(programs->recipe().validation_specs));
   }
   const std::int64_t batch = data.options().batch_size;
   const std::int64_t samples = batch * programs->recipe().replication.total;
-  Loader loader(std::move(reader), {samples, 0, samples, /*keeps_short=*/true},
-                data.options().prefetch);
+  Loader loader(std::move(reader), {samples, 0, samples, /*keeps_short=*/true}, data);
   Metrics sums;
   double weight = 0;
-  while (const std::optional<Round> round = loader.next()) {
+  while (const std::optional<Round> round = loader.next(while_waiting)) {
     const std::int64_t whole = round->filled / batch;
     if (whole > 0) weight += programs->validate(round->arrays, 0, batch, whole, sums);
     if (const std::int64_t rest = round->filled % batch; rest > 0) {

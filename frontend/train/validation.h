@@ -14,6 +14,6 @@ void plan_validation(const Data& data, const Reader& reader, Recipe& recipe);
 /// not be planned, `programs` are built again, with one more.
 Metrics validate(const Data& data, std::unique_ptr<Reader> reader,
                  std::unique_ptr<Programs>& programs, const std::function<void()>& after_round,
-                 Location where);
+                 const std::function<void()>& while_waiting, Location where);
 
 }  // namespace abele::train::detail

@@ -37,6 +37,8 @@ struct ABELE_API Manifest {
     std::optional<runtime::Residence> residence;
     /// That of `initial`, unless the variable is read from all replicas.
     Shape shape_when_read;
+    /// False if no program writes it, so that a download can pass it over.
+    bool may_change = true;
 
     bool has_more_rows_when_read() const {
       return residence && residence->distribution->all_replicas &&

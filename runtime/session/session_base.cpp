@@ -1,6 +1,8 @@
 #include "abele/session_base.h"
 
+#include "abele/outputs.h"
 #include "runtime/explain.h"
+#include "runtime/fail.h"
 #include "runtime/session/bound_run.h"
 #include "runtime/session/called_at.h"
 #include "runtime/session/saving.h"
@@ -9,6 +11,10 @@
 namespace abele {
 
 using detail::called_at;
+
+void detail::fail_for_unused(const std::string& stream) {
+  fail<ValueError>("Outputs: the program does not use stream '", stream, "'");
+}
 
 void Step::run(const StopCondition& stop, Location where) const {
   called_at(where, [&] { run_->run(stop); });

@@ -55,7 +55,7 @@ void Weights::download(runtime::StopCheck& stop) {
     // The user may have changed a mapping, so the runs alone do not tell whether it is up to date.
     if (data.is_writable_mapping()) {
       downloads.push_back({*data.residence, data.writable_mapping()});
-    } else if (written_) {
+    } else if (written_ && data.may_change) {
       downloads.push_back({*data.residence, own_copy(i)});
     }
   }

@@ -1,5 +1,6 @@
 """The loop: its data, validation, callbacks and logs."""
 
+import contextlib
 import gc
 import itertools
 import os
@@ -7,6 +8,7 @@ import pty
 import signal
 import subprocess
 import sys
+import threading
 import weakref
 
 import numpy as np
@@ -100,13 +102,10 @@ def test_the_order_of_hooks():
             lambda trainer, name=name: calls.append(f"{name[3:]} {trainer.progress.step}"),
         )
     tiny_fit(spy, max_steps=3)
-    validation = ["validation_batch_end {0}"] * 2 + ["validation_end {0}", "train_epoch_end {0}"]
     assert calls == [
         *("fit_start 0", "train_epoch_start 0", "train_batch_end 1", "train_batch_end 2"),
-        *(call.format(2) for call in validation),
-        *("train_epoch_start 2", "train_batch_end 3"),
-        *(call.format(3) for call in validation),
-        "train_end 3",
+        *("validation_batch_end 2", "validation_batch_end 2", "validation_end 2"),
+        *("train_epoch_end 2", "train_epoch_start 2", "train_batch_end 3", "train_end 3"),
     ]
 
 
@@ -242,3 +241,53 @@ def test_the_step_can_be_exported():
     other = Classifier(seed=1).model
     other.load("step.abele")
     np.testing.assert_equal(other[0].weight.value, fitted.model[0].weight.value)
+
+
+def test_a_parameter_outside_the_model_is_refused():
+    model = nn.Linear(4, 4)
+    model.hidden = []
+    model.hidden.append(nn.Linear(4, 1))
+    fit = (model, optim.SGD(model), lambda x: ops.mean(model.hidden[0](model(x))), train.Data(X))
+    with pytest.raises(ValueError, match=r"uses 'weight', float32\[1,4\], which the model"):
+        quiet_trainer().fit(*fit)
+    model.hidden[0].freeze()
+    quiet_trainer().fit(*fit)
+
+
+def test_freezing_in_a_callback_is_refused():
+    class Freezer(train.Callback):
+        def on_train_batch_end(self, trainer):
+            trainer.model.freeze()
+
+    with pytest.raises(ValueError, match="'w' was frozen after"):
+        tiny_fit(Freezer())
+
+
+def test_a_misspelt_hook_draws_a_warning():
+    class Misspelt(train.Callback):
+        def on_epoch_end(self, _):
+            pass
+
+    with pytest.warns(UserWarning, match="on_epoch_end is no hook"):
+        quiet_trainer(Misspelt())
+
+
+@pytest.mark.parametrize("ending", ["max_steps", "sigterm"])
+def test_an_iterator_that_blocks_does_not_hold_a_fit(ending):
+    release = threading.Event()
+
+    def chunks(_):
+        yield np.ones(2)
+        if ending == "sigterm":
+            release.wait(0.5)
+            os.kill(os.getpid(), signal.SIGTERM)
+        release.wait()
+
+    model = nn.Linear(1, 1)
+    trainer = quiet_trainer(
+        max_steps=2 if ending == "max_steps" else 9, resume_dir="run", device="reference"
+    )
+    with pytest.raises(train.Stopped) if ending == "sigterm" else contextlib.nullcontext():
+        trainer.fit(model, optim.SGD(model), model, train.Data(chunks, 1))
+    release.set()
+    assert train.read_checkpoint("run/resume.ckpt").progress.step == 2

@@ -206,3 +206,28 @@ def test_in_another_folder_only_the_best_path_is_restored():
     with pytest.warns(UserWarning, match="the folder was"):
         tiny_fit(policy, resume=best)
     assert (policy.best_model_path, policy.best_k_models) == (best, {})
+
+
+def test_validations_within_an_epoch_and_at_the_end_are_ranked():
+    tiny_fit(ModelCheckpoint("a", "{step}", mode="max"), validate_every_n_steps=1, max_epochs=2)
+    tiny_fit(ModelCheckpoint("b", "{step}"), validate_every_n_epochs=5, max_epochs=3)
+    tiny_fit(ModelCheckpoint("c", "{step}"), max_steps=3)
+    assert [files_in(folder) for folder in "abc"] == [[f"step={n}.ckpt"] for n in (1, 6, 3)]
+
+
+def test_a_step_is_not_ranked_by_an_older_validation():
+    with pytest.warns(UserWarning, match="not validated cannot be ranked"):
+        tiny_fit(ModelCheckpoint("kept", every_n_train_steps=3), max_epochs=2)
+    assert files_in("kept") == []
+
+
+def test_a_policy_that_is_used_again_starts_afresh():
+    policy = ModelCheckpoint()
+    folders = [tiny_fit(policy, max_epochs=epochs).log_dir for epochs in (1, 2)]
+    assert [len(files_in(folder / "checkpoints")) for folder in folders] == [1, 1]
+
+
+def test_early_stopping_pickles():
+    stopping = train.EarlyStopping()
+    tiny_fit(stopping)
+    assert pickle.loads(pickle.dumps(stopping)).best_score == -2

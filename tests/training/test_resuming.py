@@ -11,8 +11,8 @@ import pytest
 import safetensors.numpy
 
 import abele
-from abele import train
-from fits import Classifier, Scores, X, Y, files_in, rewritten, tiny_fit
+from abele import nn, optim, train
+from fits import Classifier, Scores, X, Y, files_in, quiet_trainer, rewritten, tiny_fit
 
 KEPT = Path(__file__).with_name("kept")
 
@@ -190,9 +190,9 @@ def test_version_1_still_resumes():
         1,
     )
     assert checkpoint.hyperparameters == {"flag": True, "count": 2, "rate": 0.5, "name": "é"}
-    policy, stopping = train.ModelCheckpoint("kept"), train.EarlyStopping()
+    policy, stopping = train.ModelCheckpoint("kept", save_top_k=0), train.EarlyStopping()
     with pytest.warns(UserWarning, match="the folder was"):
-        tiny_fit(policy, stopping, resume="old.ckpt", max_steps=3)
+        tiny_fit(policy, stopping, resume="old.ckpt", max_epochs=1)
     assert (Path(policy.best_model_path).name, stopping.best_score) == ("epoch=0-step=2.ckpt", -2)
     trainer = tiny_fit(resume="old.ckpt", max_epochs=2, enable_checkpointing=False)
     assert (trainer.metrics["train_loss_epoch"], trainer.metrics["val_loss"]) == (-2.5, -4)
@@ -203,3 +203,64 @@ def test_version_1_restores_an_optimizer():
     path = KEPT / "version_1_adamw.ckpt"
     resumed = Classifier(seed=1).fit(resume=path, max_epochs=1, enable_checkpointing=False)
     np.testing.assert_equal(resumed.arrays(), safetensors.numpy.load_file(path))
+
+
+class Halving(train.Callback):
+    def on_train_batch_end(self, trainer):
+        trainer.optimizer.lr /= 2
+
+    on_validation_end = on_train_epoch_end = on_train_batch_end
+
+
+class TerminateInValidation(train.Callback):
+    def on_validation_batch_end(self, trainer):
+        if trainer.progress.step == 3 and not trainer.resumed_from:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+
+@pytest.mark.parametrize("cut", [1, 2, 3, 4, "sigterm"])
+def test_each_hook_runs_once_wherever_a_run_is_cut(cut):
+    options = {"validate_every_n_steps": 3, "validate_every_n_epochs": 2, "max_epochs": 3}
+    whole = tiny_fit(Halving(), **options)
+    if cut == "sigterm":
+        with pytest.raises(train.Stopped):
+            tiny_fit(Halving(), TerminateInValidation(), resume_dir="run", **options)
+    else:
+        tiny_fit(Halving(), resume_dir="run", max_steps=cut, **options)
+    resumed = tiny_fit(Halving(), resume_dir="run", **options)
+    assert (resumed.model.w.value, resumed.optimizer.lr) == (
+        whole.model.w.value,
+        whole.optimizer.lr,
+    )
+
+
+def test_a_resumed_run_heeds_new_rates():
+    def fit(lr, epochs):
+        model = nn.Linear(1, 1)
+        model.load({"weight": [[0.0]], "bias": [0.0]})
+        optimizer = optim.SGD(model, lr, groups=[optim.Group("bias", 1)])
+        quiet_trainer(resume_dir="run", max_epochs=epochs).fit(
+            model, optimizer, model, train.Data(np.ones(1), 1)
+        )
+        return model.weight.value.item(), model.bias.value.item()
+
+    assert (fit(1, 1), fit(0.25, 2)) == ((-1, -1), (-1.25, -2))
+
+
+def test_another_optimizers_checkpoint_is_refused():
+    other = Classifier().fit(SaveAt(1))
+    other.optimizer = optim.SGD(other.model)
+    with pytest.raises(ValueError, match="written by another optimizer"):
+        other.fit(resume="saved.ckpt")
+
+
+def test_a_forked_worker_still_dies_of_sigterm():
+    class Forking(train.Callback):
+        def on_fit_start(self, _):
+            child = os.fork()
+            if child == 0:
+                signal.raise_signal(signal.SIGTERM)
+                os._exit(0)
+            self.status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+    assert tiny_fit(Forking(), resume_dir="run").callbacks[0].status == -signal.SIGTERM

@@ -63,6 +63,9 @@ class ABELE_API LocationScope {
   std::optional<Location> outer_;
 };
 
+/// How many loops this thread is inside, of those whose bodies are functions, as that of `scan` is.
+ABELE_API int loop_depth();
+
 // What the popxl package needs.
 namespace detail {
 

@@ -26,4 +26,9 @@ ABELE_API Tensor mapped_variable(const HostView& backing, std::shared_ptr<const 
                                  std::function<void()> flush, const VariableOptions& options = {},
                                  Location where = {});
 
+/// An ordinary variable that starts as `data` without copying it. That must be row-major, is never
+/// converted or written, and must not change while the Ir keeps `owner`.
+ABELE_API Tensor shared_variable(const HostView& data, std::shared_ptr<const void> owner,
+                                 const VariableOptions& options = {}, Location where = {});
+
 }  // namespace abele

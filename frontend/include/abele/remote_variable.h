@@ -39,6 +39,8 @@ class ABELE_API InitialValue {
                              std::function<void()> flush);
   static InitialValue mapped(const HostView& backing, std::shared_ptr<const void> owner,
                              std::function<void()> flush);
+  /// See `shared_variable`.
+  static InitialValue shared(const HostView& data, std::shared_ptr<const void> owner);
 
   const Value& value() const { return value_; }
 

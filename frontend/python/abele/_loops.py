@@ -1,4 +1,4 @@
-"""Gives `ops.scan` its nested arguments and results. The extension knows only flat lists."""
+"""Gives `scan` and `loop_while` their nested carries. The extension knows only flat lists."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -17,8 +17,7 @@ def scan(
     xs: Any,
 ) -> tuple[Any, Any]:
     """Run `scan_lists` on the tensors of `carry` and `xs`, and nest what it returns."""
-    if not callable(fn):
-        raise TypeError(_at_caller(f"scan: expected a function, not {type(fn).__name__}"))
+    _require_function("scan", fn)
     y = None
 
     def step(before: list[Tensor], rows: list[Tensor]) -> _Lists:
@@ -27,19 +26,46 @@ def scan(
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise ValueError(_at_caller("scan: the function must return a pair (carry, y)"))
         after, y = result
-        if _form(after) != _form(carry):
-            raise ValueError(_at_caller("scan: the function returned a carry of another form"))
-        return _tensors(_ordered_as(carry, after)), _tensors(y)
+        return _next_carry("scan", carry, after), _tensors("scan", y)
 
-    last, stacks = scan_lists(step, _tensors(carry), _tensors(xs))
+    last, stacks = scan_lists(step, _tensors("scan", carry), _tensors("scan", xs))
     return with_tensors(carry, last), with_tensors(y, stacks)
 
 
-def _tensors(tree: object) -> list[Tensor]:
+def loop_while(
+    loop_on_lists: Callable[..., list[Tensor]],
+    cond: Callable[[Any], Tensor],
+    body: Callable[[Any], Any],
+    carry: Any,
+) -> Any:
+    """Run `loop_on_lists` on the tensors of `carry`, and nest what it returns."""
+    op = "loop_while"
+    _require_function(op, cond)
+    _require_function(op, body)
+    last = loop_on_lists(
+        lambda values: cond(with_tensors(carry, values)),
+        lambda values: _next_carry(op, carry, body(with_tensors(carry, values))),
+        _tensors(op, carry),
+    )
+    return with_tensors(carry, last)
+
+
+def _require_function(op: str, fn: object) -> None:
+    if not callable(fn):
+        raise TypeError(_at_caller(f"{op}: expected a function, not {type(fn).__name__}"))
+
+
+def _next_carry(op: str, carry: object, returned: object) -> list[Tensor]:
+    if _form(returned) != _form(carry):
+        raise ValueError(_at_caller(f"{op}: the function returned a carry of another form"))
+    return _tensors(op, _ordered_as(carry, returned))
+
+
+def _tensors(op: str, tree: object) -> list[Tensor]:
     for leaf in leaves(tree):
         if leaf is not None and not isinstance(leaf, Tensor):
             problem = f"expected tensors in lists, tuples and dicts, not {type(leaf).__name__}"
-            raise TypeError(_at_caller(f"scan: {problem}"))
+            raise TypeError(_at_caller(f"{op}: {problem}"))
     return tensors_in(tree)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack
 
 from abele._core import Tensor, _at_caller
 from abele._core import train as native
@@ -17,6 +17,7 @@ __all__ = [
     "SGD",
     "AdamW",
     "Group",
+    "LoraPro",
     "LossScaling",
     "Optimizer",
     "Options",
@@ -105,27 +106,26 @@ class Optimizer:
         state._tree = self._native.state()
         return state
 
-    def _start(
-        self,
-        create: Callable[[Sequence[tuple[str, Parameter]], dict[str, Any]], native.Optimizer],
-        parameters: Module | Mapping[str, Parameter],
-        options: Options,
-        **own: object,
-    ) -> None:
-        op = create.__name__
-        refuse_unknown(op, options, Options)
-        named = parameters.parameters() if isinstance(parameters, Module) else parameters
-        require_instance(op, "parameters that are not a Module", named, Mapping)
-        for name, parameter in named.items():
-            require_instance(op, repr(name), parameter, Parameter)
-        for group in options.get("groups", ()):
-            require_instance(op, "each group", group, Group)
-        if (scaling := options.get("loss_scaling")) is not None:
-            require_instance(op, "loss_scaling", scaling, LossScaling)
-        if (schedule := options.get("schedule")) is not None and not callable(schedule):
-            raise TypeError(_at_caller(f"{op}: the schedule must be a function"))
-        defaults = {"groups": (), "schedule": None, "loss_scaling": None}
-        self._native = create(list(named.items()), {**defaults, **options, **own})
+
+def _checked(op: str, options: Options, **own: object) -> dict[str, object]:
+    """Return all options, as the extension reads them."""
+    refuse_unknown(op, options, Options)
+    groups = list(options.get("groups", ()))
+    for group in groups:
+        require_instance(op, "each group", group, Group)
+    if (scaling := options.get("loss_scaling")) is not None:
+        require_instance(op, "loss_scaling", scaling, LossScaling)
+    if (schedule := options.get("schedule")) is not None and not callable(schedule):
+        raise TypeError(_at_caller(f"{op}: the schedule must be a function"))
+    return {"schedule": None, "loss_scaling": None, **options, **own, "groups": groups}
+
+
+def _named(op: str, parameters: Module | Mapping[str, Parameter]) -> list[tuple[str, Parameter]]:
+    named = parameters.parameters() if isinstance(parameters, Module) else parameters
+    require_instance(op, "parameters that are not a Module", named, Mapping)
+    for name, parameter in named.items():
+        require_instance(op, repr(name), parameter, Parameter)
+    return list(named.items())
 
 
 class SGD(Optimizer):
@@ -143,7 +143,8 @@ class SGD(Optimizer):
     ) -> None:
         """Take a model, or parameters by name."""
         own = {"momentum": momentum, "nesterov": nesterov}
-        self._start(native.SGD, parameters, options, lr=lr, weight_decay=weight_decay, **own)
+        settings = _checked("SGD", options, lr=lr, weight_decay=weight_decay, **own)
+        self._native = native.SGD(_named("SGD", parameters), settings)
 
 
 class AdamW(Optimizer):
@@ -160,4 +161,34 @@ class AdamW(Optimizer):
     ) -> None:
         """Take a model, or parameters by name."""
         own = {"betas": betas, "eps": eps}
-        self._start(native.AdamW, parameters, options, lr=lr, weight_decay=weight_decay, **own)
+        settings = _checked("AdamW", options, lr=lr, weight_decay=weight_decay, **own)
+        self._native = native.AdamW(_named("AdamW", parameters), settings)
+
+
+class LoraPro(Optimizer):
+    """LoRA-Pro (Wang et al., ICLR 2025), for a model that has been through `nn.add_lora`.
+
+    It adjusts the gradients of each adapter, so that a step moves the merged weight as nearly along
+    that weight's own gradient as the rank allows. The form "sgd" steps along them, and "efficient"
+    gives them to AdamW. "full" runs Adam on the change of the merged weight, so its moments are as
+    large as that. `x_mode` splits a change between A and B; by default it is "zero", and for "full"
+    "sylvester". `delta` damps the inverses.
+    """
+
+    def __init__(
+        self,
+        model: Module,
+        lr: float = 1e-3,
+        *,
+        form: Literal["sgd", "efficient", "full"] = "efficient",
+        x_mode: Literal["zero", "sylvester", "symmetry"] | None = None,
+        delta: float = 1e-8,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+        **options: Unpack[Options],
+    ) -> None:
+        require_instance("LoraPro", "model", model, Module)
+        own = {"form": form, "x_mode": x_mode, "delta": delta, "betas": betas, "eps": eps}
+        settings = _checked("LoraPro", options, lr=lr, weight_decay=weight_decay, **own)
+        self._native = native.LoraPro(model._tree, settings)

@@ -1,6 +1,5 @@
 #include "frontend/python/training/callbacks.h"
 
-#include <chrono>
 #include <map>
 #include <optional>
 #include <string>
@@ -58,26 +57,6 @@ class PythonCallback final : public Callback {
   bool saves_checkpoints_ = false;
 };
 
-class SignalCheck final : public Callback {
- public:
-  void on_train_batch_end(Trainer& /*trainer*/) override { check(); }
-  void on_validation_batch_end(Trainer& /*trainer*/) override { check(); }
-
- private:
-  /// An iterator's thread may hold the GIL for milliseconds, which not every step can wait.
-  static constexpr std::chrono::milliseconds kInterval{200};
-
-  void check() {
-    const auto now = std::chrono::steady_clock::now();
-    if (now - checked_ < kInterval) return;
-    checked_ = now;
-    const py::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-  }
-
-  std::chrono::steady_clock::time_point checked_;
-};
-
 /// Lives for one call. The Python object keeps all the state as plain values, so that it pickles.
 class CheckpointPolicy final : public train::ModelCheckpoint {
  public:
@@ -118,6 +97,7 @@ class CheckpointPolicy final : public train::ModelCheckpoint {
     visit("_ranked_dirpath", ranking.dirpath);
     visit("_newest_model_path", ranking.newest_model_path);
     visit("_last_step", ranking.last_step);
+    visit("_was_last_ranked", ranking.was_last_ranked);
     visit("_last_seconds", ranking.last_seconds);
   }
 
@@ -175,8 +155,6 @@ void run_hook(train::EarlyStopping& self, Trainer& trainer) {
 std::shared_ptr<Callback> callback_of(const py::dict& hooks) {
   return std::make_shared<PythonCallback>(hooks);
 }
-
-std::shared_ptr<Callback> create_signal_check() { return std::make_shared<SignalCheck>(); }
 
 void bind_callbacks(py::module_& module) {
   py::class_<CheckpointPolicy>(module, "CheckpointPolicy")

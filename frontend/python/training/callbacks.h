@@ -12,7 +12,4 @@ namespace abele::python {
 /// Trainer. "state_key" and "saves_checkpoints" are plain values.
 std::shared_ptr<train::Callback> callback_of(const pybind11::dict& hooks);
 
-/// Lets Ctrl-C end a fit between two steps.
-std::shared_ptr<train::Callback> create_signal_check();
-
 }  // namespace abele::python

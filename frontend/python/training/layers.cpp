@@ -54,9 +54,10 @@ Layer batch_norm(Size num_features, double eps, double momentum) {
 }
 
 Tensor attend(const nn::MultiheadAttention& self, const Tensor& query, const OptionalTensor& key,
-              const OptionalTensor& value, const OptionalTensor& mask, bool causal,
+              const OptionalTensor& value, const OptionalTensor& mask,
+              const OptionalTensor& key_mask, bool causal,
               const std::optional<std::tuple<Tensor, Tensor, Tensor>>& cache) {
-  nn::AttentionInputs inputs{key, value, mask, causal};
+  nn::AttentionInputs inputs{key, value, mask, key_mask, causal};
   if (cache) inputs.cache = std::make_from_tuple<nn::KeyValueCache>(*cache);
   return self(query, inputs, caller());
 }
@@ -98,7 +99,8 @@ void bind_layers(py::module_& module) {
            }),
            "embed_dim"_a, "num_heads"_a, "dropout"_a, "bias"_a)
       .def("out_proj", [](const Attention& self) { return Layer(self.out_proj()); })
-      .def("forward", &attend, "query"_a, "key"_a, "value"_a, "mask"_a, "causal"_a, "cache"_a);
+      .def("forward", &attend, "query"_a, "key"_a, "value"_a, "mask"_a, "key_mask"_a, "causal"_a,
+           "cache"_a);
   bind_recurrent<nn::GRU>(module, "GRU");
   bind_recurrent<nn::LSTM>(module, "LSTM");
 }

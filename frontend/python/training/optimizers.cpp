@@ -58,6 +58,17 @@ Optimizer adamw(const nn::NamedParameters& parameters, const py::dict& options) 
   return optim::AdamW(parameters, options_in("AdamW", fields), own, caller());
 }
 
+Optimizer lora_pro(const nn::Module& model, const py::dict& options) {
+  const Fields fields("LoraPro", options);
+  optim::LoraProOptions own;
+  fields.read("form", own.form)
+      .read("x_mode", own.x_mode)
+      .read("delta", own.delta)
+      .read("betas", own.adam.betas)
+      .read("eps", own.adam.eps);
+  return optim::LoraPro(model, options_in("LoraPro", fields), own, caller());
+}
+
 NamedTensors minimize(const Optimizer& self, const py::function& objective,
                       const optim::Batch& batch) {
   return self.minimize(objective_of(objective), batch, caller());
@@ -109,6 +120,7 @@ void bind_optimizers(py::module_& module) {
       .def("state", [](const Optimizer& self) { return self.state(); });
   module.def("SGD", &sgd, "parameters"_a, "options"_a);
   module.def("AdamW", &adamw, "parameters"_a, "options"_a);
+  module.def("LoraPro", &lora_pro, "model"_a, "options"_a);
   bind_schedules(module);
 }
 

@@ -23,6 +23,9 @@ HostArray copy_of(std::string_view op, py::handle data) {
 }
 
 Parameter* create(py::handle data, const std::optional<Initialiser>& initialiser) {
+  if (!initialiser && py::isinstance<py::tuple>(data)) {
+    fail<TypeError>("Parameter", "a shape needs an `init`; give values as a list or an array");
+  }
   if (!initialiser) return intern(Parameter(copy_of("Parameter", data)));
   return intern(
       Parameter(expect<Shape>("Parameter", "a shape", data), initialiser->fill, caller()));
@@ -88,7 +91,8 @@ void bind_parameter(py::module_& module) {
           },
           "Its present value, as a read-only array. Setting it copies.")
       .def("tensor", located(&Parameter::tensor),
-           "A copy in the current graph. A float32 parameter comes in the mode's compute dtype.")
+           "A copy in the current graph. Floats that are not state come in the mode's compute "
+           "dtype.")
       .def("master", located(&Parameter::master), "A copy in the current graph, in its own dtype.")
       .def("assign", located(&Parameter::assign), "value"_a, "Sets it when the current graph runs.")
       .def("__repr__", [](const Parameter& self) {

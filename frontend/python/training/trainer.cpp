@@ -51,7 +51,10 @@ std::unique_ptr<Trainer> create(const py::dict& given, const std::vector<py::dic
       .read("allow_tf32", options.session.allow_tf32)
       .read("collective_timeout", options.session.collective_timeout)
       .read("remote_dir", options.session.remote_dir);
-  options.callbacks.push_back(create_signal_check());
+  options.poll = [] {
+    const py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  };
   for (const py::dict& hooks : callbacks) options.callbacks.push_back(callback_of(hooks));
   options.warn = [warn = share(warn)](const std::string& message) {
     const py::gil_scoped_acquire gil;
@@ -89,7 +92,8 @@ train::Metrics validate(const Trainer& self, const py::function& objective, py::
 py::dict to_python(const train::Progress& progress) {
   return py::dict("epoch"_a = progress.epoch, "is_epoch_finished"_a = progress.is_epoch_finished,
                   "step"_a = progress.step, "step_in_epoch"_a = progress.step_in_epoch,
-                  "samples_in_epoch"_a = progress.samples_in_epoch, "metrics"_a = progress.metrics);
+                  "samples_in_epoch"_a = progress.samples_in_epoch,
+                  "validated_step"_a = progress.validated_step, "metrics"_a = progress.metrics);
 }
 
 py::tuple read_checkpoint(const Path& path) {
@@ -112,6 +116,7 @@ void bind_trainer(py::module_& module) {
       .def("stop", &Trainer::stop)
       .def("hyperparameters", &Trainer::hyperparameters)
       .def("steps_per_epoch", &Trainer::steps_per_epoch)
+      .def("has_validation", &Trainer::has_validation)
       .def("log_dir", &Trainer::log_dir)
       .def("resumed_from", &Trainer::resumed_from)
       .def("session",

@@ -7,9 +7,13 @@
 #include <vector>
 
 #include "abele/error.h"
+#include "abele/export.h"
 #include "abele/host_array.h"
 
 namespace abele {
+namespace detail {
+[[noreturn]] ABELE_API void fail_for_unused(const std::string& stream);
+}
 
 /// An array for each output stream of a program. `Key` is a stream, or its name.
 template <typename Key>
@@ -46,9 +50,7 @@ class KeyedOutputs {
 
   std::size_t position_of(const Key& stream) const {
     const auto found = std::ranges::find(entries_, stream, &Entry::first);
-    if (found == entries_.end()) {
-      throw ValueError("Outputs: the program does not use stream '" + name_of(stream) + "'");
-    }
+    if (found == entries_.end()) detail::fail_for_unused(name_of(stream));
     return found - entries_.begin();
   }
 

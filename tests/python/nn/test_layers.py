@@ -225,3 +225,43 @@ def test_the_compute_dtype_is_part_of_a_signature():
 def test_bad_sizes(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_masks_have_the_batch_first():
+    layer, x = nn.MultiheadAttention(8, 2), normal(2, 2, 8)
+    keys = np.array([[True, False], [True, True]])
+    expected = attention(scrambled(layer), x, x, keys[:, None, None])
+    assert_close(abele.jit(layer)(x, key_mask=keys), expected)
+    assert_close(abele.jit(layer)(x, mask=keys[:, None].repeat(2, 1)), expected)
+
+
+def test_dropout_in_a_loop_needs_a_seed_for_each_trip():
+    drop, rows = nn.Dropout(), np.ones((3, 64))
+    with pytest.raises(RuntimeError, match="each trip of the loop would draw the same"):
+        abele.jit(in_training(lambda xs: ops.scan(lambda _, x: (None, drop(x)), None, xs)))(
+            SEED, rows
+        )
+
+    def trip(_, given):
+        with nn.mode(seed=given[0]):
+            return None, drop(given[1])
+
+    def seeded(xs):
+        return ops.scan(trip, None, (ops.stack(ops.split_random_seed(nn.next_seed(), 3)), xs))[1]
+
+    assert len(np.unique(abele.jit(in_training(seeded))(SEED, rows), axis=0)) == 3
+
+
+def test_an_overflow_in_float16_leaves_the_running_statistics():
+    layer = nn.BatchNorm(1)
+    abele.jit(in_training(layer))(SEED, np.float16([[1], [np.inf]]))
+    assert (layer.running_mean.value, layer.running_var.value) == (0, 1)
+
+
+def test_settings_can_be_read_and_not_changed():
+    layer = nn.Dropout(0.25)
+    assert layer.p == 0.25
+    with pytest.raises(TypeError, match="'p' is fixed"):
+        layer.p = 0
+    with pytest.raises(TypeError, match="'out_proj' is taken"):
+        nn.MultiheadAttention(2, 1).out_proj = nn.Linear(2, 2)

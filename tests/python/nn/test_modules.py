@@ -105,7 +105,7 @@ def test_saving_and_loading(tmp_path):
     net.save(tmp_path / "net", {"format": "pt"})
     np.testing.assert_equal(safetensors.numpy.load_file(tmp_path / "net"), values(net))
     assert other.load(tmp_path / "net") == ([], [])
-    (tmp_path / "net").unlink()
+    (tmp_path / "net").write_bytes(b"")
     np.testing.assert_equal(values(other), values(net))
 
 
@@ -235,3 +235,37 @@ def test_blocks_give_what_they_would_inline():
 def test_errors_name_the_users_line(layer):
     with pytest.raises((ValueError, TypeError), match=re.escape(f"({__file__}:")):
         layer(abele.constant(X))
+
+
+def test_a_selection_has_the_very_parameters():
+    net = Net()
+    chosen = net.select("head", "body.0.b*").parameters()
+    assert chosen == {"body.0.bias": net.body[0].bias, "head.weight": net.head.weight}
+
+
+def test_narrow_weights_are_widened_as_they_are_read(tmp_path):
+    layer, other = nn.Linear(3, 2), nn.Linear(3, 2)
+    layer.cast(abele.bfloat16, "weight")
+    layer.save(tmp_path / "layer")
+    other.load(tmp_path / "layer", keep_dtypes=True, mmap=True)
+    assert (other.weight.dtype, other.bias.dtype) == (abele.bfloat16, abele.float32)
+    expected = X @ layer.weight.value.astype(np.float64).T + layer.bias.value
+    np.testing.assert_allclose(abele.jit(other)(X), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "error"), [(abele.float8_e4m3fn, 2**-4), (abele.float8_152, 2**-3)]
+)
+def test_quantised_rows_keep_their_relative_accuracy(device, dtype, error):
+    model = nn.Sequential(nn.Embedding(4, 3), nn.Linear(3, 4, bias=False))
+    table = np.float32([[1, -0.3, 0.7], [2e-9, 3e-9, -1e-9], [0, 0, 0], [4e8, 1e8, 9e7]])
+    model[1].weight = model[0].weight
+    model[0].weight.value = table
+    before = abele.jit(model[0], device)
+    before(np.arange(4))
+    nn.quantise(model, dtype=dtype, device=device)
+    assert (model[0].weight.dtype, model[1].weight) == (dtype, model[0].weight)
+    rows = abele.jit(model[0], device)(np.arange(4))
+    np.testing.assert_allclose(rows, table, rtol=error)
+    np.testing.assert_allclose(abele.jit(model[1], device)(np.eye(3)), rows.T, rtol=1e-6)
+    np.testing.assert_array_equal(before(np.arange(4)), table)

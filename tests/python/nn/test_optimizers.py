@@ -203,7 +203,7 @@ def test_parts_count_by_their_weight():
 
     def objective(x):
         count = ops.sum(ops.cast(x > 0, abele.float32))
-        return {"loss": ops.sum(x * (w + 1)) / count, "weight": count}
+        return {"loss": ops.sum(x * (w + 1)) / count, "batch_weight": count}
 
     figures = abele.jit(lambda x: optimizer.minimize(objective, x))(np.float32([1, 2, 9, 0, 0, 0]))
     assert (figures["loss"], w.value) == (4, -4)
@@ -224,7 +224,7 @@ def test_what_is_frozen_stays():
 def test_each_step_and_part_drops_other_elements():
     w, drop = nn.Parameter(np.zeros(64)), nn.Dropout()
     optimizer = optim.SGD({"w": w}, 1, accumulate=2)
-    step = abele.jit(lambda: optimizer.minimize(lambda: -ops.sum(drop(w))))
+    step = abele.jit(lambda: optimizer.minimize(lambda _: -ops.sum(drop(w)), ops.arange(2)))
     step()
     first = w.value
     step()
@@ -250,3 +250,11 @@ def test_bad_options(options, error, message):
     model = new_model()
     with pytest.raises(error, match=message):
         stepper(model, optim.AdamW(model, **options))(X, Y)
+
+
+def test_an_objective_must_compute_its_loss_from_its_batch():
+    model = new_model()
+    with pytest.raises(ValueError, match="reads none of the parameters"):
+        abele.jit(lambda x: optim.SGD(model).minimize(lambda loss=ops.sum(model(x)): loss))(X)  # noqa: B008
+    with pytest.raises(ValueError, match="must be given the batch"):
+        abele.jit(lambda x: optim.SGD(model, accumulate=2).minimize(lambda: ops.sum(model(x))))(X)

@@ -27,8 +27,11 @@ struct AttentionInputs {
   /// What gives the keys, and what gives the values. By default each is the one before it.
   std::optional<Tensor> key;
   std::optional<Tensor> value;
-  /// As in `ops::attention`: true where a query may attend, which is the reverse of PyTorch's.
+  /// True where a query may attend, which is the reverse of PyTorch's. It is (queries, keys),
+  /// (batch, queries, keys) or (batch, heads, queries, keys).
   std::optional<Tensor> mask;
+  /// Likewise, of (batch, keys).
+  std::optional<Tensor> key_mask;
   bool causal = false;
   /// The queries continue what it holds, and are added to it. None sees a later one.
   std::optional<KeyValueCache> cache;

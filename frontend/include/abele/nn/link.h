@@ -23,6 +23,8 @@ class ABELE_API Link {
   void download(Location where = {}) const;
 
   std::vector<Parameter> parameters() const;
+  /// Those of them that a program assigns.
+  std::vector<Parameter> assigned() const;
 
  private:
   struct Entry {

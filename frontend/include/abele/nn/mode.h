@@ -11,13 +11,14 @@
 // How the layers that this thread calls build their ops. By default they evaluate, in float32.
 namespace abele::nn {
 
+/// What it leaves out stays as it is in the mode around it.
 struct Mode {
   /// Dropout drops, and batch norms use and keep the statistics of the batch.
-  bool training = false;
+  std::optional<bool> training;
   /// From which dropout derives its own. It must differ in each step, and on each replica.
   std::optional<Tensor> seed;
   /// That of products, and so of what layers give. Parameters stay in float32.
-  DType compute_dtype = float32;
+  std::optional<DType> compute_dtype;
 };
 
 class ABELE_API ModeScope {
@@ -30,9 +31,10 @@ class ABELE_API ModeScope {
 
 ABELE_API bool is_training();
 ABELE_API DType compute_dtype();
-/// `t` in the compute dtype if it is float32, and otherwise as it is.
+/// `t` in the compute dtype if it holds floats of up to 32 bits, and otherwise as it is.
 ABELE_API Tensor to_compute_dtype(const Tensor& t, Location where = {});
-/// A seed for a random op, unlike any other in this mode.
+/// A seed for a random op, unlike any other in this mode. The body of a loop needs a mode with a
+/// seed of its own, or else each trip would get the same.
 ABELE_API Tensor next_seed(Location where = {});
 
 /// While it lives, seeds are derived alike from a start that the caller computes. So equal blocks

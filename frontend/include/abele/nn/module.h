@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "abele/export.h"
@@ -26,6 +27,10 @@ ABELE_API bool matches(const std::string& pattern, const std::string& path);
 struct LoadOptions {
   /// With false, some of the module's arrays may be missing, and others may be there.
   bool strict = true;
+  /// Parameters take the dtypes of the arrays, among float32, float16 and bfloat16.
+  bool keep_dtypes = false;
+  /// Parameters go on reading the file, in place of a copy. It must then not be changed or cut.
+  bool mmap = false;
 };
 
 /// What a load that is not strict has passed over.
@@ -44,6 +49,7 @@ struct LoadReport {
 class ABELE_API Module {
  public:
   Module();
+  explicit Module(std::shared_ptr<detail::ModuleData> data) : data_(std::move(data)) {}
   // Moving copies, so that there is no empty state.
   Module(const Module&) = default;
   Module& operator=(const Module&) = default;
@@ -52,7 +58,7 @@ class ABELE_API Module {
   /// Each takes the place of whatever had the name. A parameter that is added twice is tied.
   Parameter add(const std::string& name, const Parameter& parameter, Location where = {}) const;
   template <std::derived_from<Module> Child>
-  Child add(const std::string& name, Child child, Location where = {}) const {
+  Child add(const std::string& name, const Child& child, Location where = {}) const {
     add_module(name, child, where);
     return child;
   }
@@ -75,15 +81,22 @@ class ABELE_API Module {
   void freeze(const Patterns& patterns = {"*"}, Location where = {}) const;
   void unfreeze(const Patterns& patterns = {"*"}, Location where = {}) const;
 
+  /// A new module with the very parameters that match, under the same paths.
+  Module select(const Patterns& patterns, Location where = {}) const;
+  /// Stores parameters in float32, float16 or bfloat16. Only those in the first can be trained.
+  void cast(DType dtype, const Patterns& patterns = {"*"}, Location where = {}) const;
+
   /// Writes the parameters and the state as safetensors.
   void save(const std::filesystem::path& path, const SaveTensorsOptions& options = {},
             Location where = {}) const;
-  /// Reads such a file, or a checkpoint or an export, by mapping it. On an error nothing changes.
+  /// Reads such a file, or a checkpoint or an export. On an error nothing changes.
   LoadReport load(const std::filesystem::path& path, const LoadOptions& options = {},
                   Location where = {}) const;
-  /// The same for arrays, which are copied if `file` has no mappings.
+  /// The same for arrays.
   LoadReport load(const TensorFile& file, const LoadOptions& options = {},
                   Location where = {}) const;
+
+  const std::shared_ptr<detail::ModuleData>& data() const { return data_; }
 
  private:
   void add_module(const std::string& name, const Module& child, Location where) const;

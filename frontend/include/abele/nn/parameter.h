@@ -74,7 +74,7 @@ class ABELE_API Parameter {
   // parameter. Of sharded state, they give and take this replica's shard.
 
   Tensor master(Location where = {}) const;
-  /// The same, but a float32 parameter that is not state comes in the mode's compute dtype.
+  /// The same, but floats that are not state come in the mode's compute dtype.
   Tensor tensor(Location where = {}) const;
   operator Tensor() const { return tensor({"", 0}); }
   void assign(const Tensor& value, Location where = {}) const;

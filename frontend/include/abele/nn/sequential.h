@@ -17,6 +17,11 @@ namespace abele::nn {
 class Sequential : public Module {
  public:
   Sequential() = default;
+  template <typename Only>
+    requires(!std::derived_from<Only, Sequential>)
+  explicit Sequential(Only only) {
+    append(std::move(only));
+  }
   template <typename First, typename Second, typename... Rest>
   Sequential(First first, Second second, Rest... rest) {
     append(std::move(first));

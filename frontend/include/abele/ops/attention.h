@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "abele/export.h"
 #include "abele/location.h"
@@ -31,6 +32,8 @@ struct RopeOptions {
   double base = 10000;
   /// Pair i is channels 2i and 2i + 1, in place of i and i + size / 2.
   bool interleaved = false;
+  /// The angle of each pair at position 1, in place of the powers of `base`.
+  std::optional<std::vector<double>> frequencies;
 };
 
 /// Rotary position embedding: turns pair i of channels by position * base^(-2i / size).

@@ -103,5 +103,12 @@ std::vector<Tensor> while_loop(const Located<Graph>& cond_graph, const Graph& bo
 ABELE_API ScanResult scan(const ScanFunction& fn, const std::vector<Tensor>& carry,
                           const std::vector<Tensor>& xs, Location where = {});
 
+/// Replaces `carry` with `body(carry)` for as long as `cond(carry)`, a bool of one element, holds.
+/// Both may use and write tensors of the enclosing graph. It cannot be differentiated.
+ABELE_API std::vector<Tensor> loop_while(
+    const std::function<Tensor(const std::vector<Tensor>& carry)>& cond,
+    const std::function<std::vector<Tensor>(const std::vector<Tensor>& carry)>& body,
+    const std::vector<Tensor>& carry, Location where = {});
+
 }  // namespace ops
 }  // namespace abele

@@ -13,7 +13,7 @@ namespace abele::optim {
 /// What a model makes of a batch: a "loss", and any other figures. Of each, the mean counts.
 ///
 /// Batches are averaged as though each had one item for every sample. If a batch's means are over
-/// something else, such as its tokens, give their number as "weight".
+/// something else, such as its tokens, give their number as "batch_weight".
 struct Figures : std::map<std::string, Tensor> {
   Figures() = default;
   Figures(const Tensor& loss) : map{{"loss", loss}} {}

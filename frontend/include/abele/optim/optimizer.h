@@ -4,6 +4,9 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "abele/export.h"
@@ -60,6 +63,24 @@ struct Update {
   Tensor count;
 };
 
+/// What a Preconditioner reads, and gives new values.
+struct Preconditioning {
+  /// Whole, and averaged over the parts and the replicas.
+  std::unordered_map<nn::Parameter, Tensor> gradients;
+  std::vector<Tensor> state;
+  /// This update's number, from 1, as a float32.
+  Tensor count;
+};
+
+/// Changes all gradients together, before any update.
+struct Preconditioner {
+  /// Paths and shapes. Each starts as zeros, and cannot be sharded.
+  std::vector<std::pair<std::string, Shape>> state;
+  /// Otherwise its results are clipped.
+  bool follows_clipping = false;
+  std::function<void(Preconditioning&)> apply;
+};
+
 struct Rule {
   /// For messages.
   std::string name;
@@ -67,6 +88,8 @@ struct Rule {
   std::vector<std::string> slots;
   double default_weight_decay = 0;
   std::function<void(Update&)> apply;
+  /// There is none if its `apply` is empty.
+  Preconditioner preconditioner;
 };
 
 /// Builds training steps for the parameters that are not frozen when it is made. Copies share their
@@ -80,6 +103,11 @@ class ABELE_API Optimizer {
   /// the replicas, and the update. Gives the means of its figures, with "lr" and, if they are in
   /// use, "grad_norm" and "loss_scale".
   Figures minimize(const Objective& objective, const Batch& batch = {}, Location where = {}) const;
+
+  /// Whether `minimize` adds a figure of that name by itself.
+  static bool is_own_figure(std::string_view name) {
+    return name == "lr" || name == "grad_norm" || name == "loss_scale";
+  }
 
   const Options& options() const { return options_; }
   /// That of the parameters in no group, before the schedule. The groups' change in proportion.
@@ -99,10 +127,14 @@ class ABELE_API Optimizer {
   };
   class Step;
 
+  /// The state holds the rate as a multiple of this, so a resumed run heeds its new options.
+  double unit_lr() const { return options_.lr > 0 ? options_.lr : 1; }
+
   Rule rule_;
   Options options_;
   std::vector<Member> members_;
   nn::NamedParameters frozen_;
+  std::vector<nn::Parameter> preconditioner_state_;
   nn::Module state_;
 };
 

@@ -32,4 +32,8 @@ class ABELE_API AdamW : public Optimizer {
                  const AdamOptions& adam = {}, Location where = {});
 };
 
+// For an optimizer of your own to build on.
+ABELE_API Rule sgd_rule(const SgdOptions& options = {}, Location where = {});
+ABELE_API Rule adamw_rule(const AdamOptions& options = {}, Location where = {});
+
 }  // namespace abele::optim

@@ -23,8 +23,10 @@ class ABELE_API Callback {
   virtual void on_train_batch_end(Trainer& /*trainer*/) {}
   virtual void on_validation_batch_end(Trainer& /*trainer*/) {}
   virtual void on_validation_end(Trainer& /*trainer*/) {}
-  /// After the epoch's validation. An epoch that is cut short by `max_steps` or `stop` ends so too.
+  /// After the epoch's validation. An epoch that `max_steps` or `stop` cuts short has not ended,
+  /// since a resumed run would go on with it.
   virtual void on_train_epoch_end(Trainer& /*trainer*/) {}
+  /// The last weights have been validated by then, if need be without `on_validation_end`.
   virtual void on_train_end(Trainer& /*trainer*/) {}
 
   /// If it is not empty, checkpoints keep `state()`, which must be UTF-8, under this key.

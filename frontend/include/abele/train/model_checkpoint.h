@@ -33,7 +33,7 @@ struct CheckpointOptions {
   std::int64_t save_top_k = 1;
   SaveLast save_last = SaveLast::no;
   bool save_weights_only = false;
-  /// At most one of these three. By default, after every epoch.
+  /// At most one of these three. By default, after every epoch and every validation within one.
   std::optional<std::int64_t> every_n_epochs;
   std::optional<std::int64_t> every_n_train_steps;
   std::optional<std::chrono::duration<double>> train_time_interval;
@@ -55,6 +55,7 @@ struct Ranking {
   std::string newest_model_path;
   /// The step of the last trigger, and its time on the steady clock.
   std::int64_t last_step = -1;
+  bool was_last_ranked = false;
   double last_seconds = 0;
 };
 
@@ -74,7 +75,7 @@ class ABELE_API ModelCheckpoint : public Callback {
   void on_fit_start(Trainer& trainer) override;
   void on_train_batch_end(Trainer& trainer) override;
   void on_train_epoch_end(Trainer& trainer) override;
-  /// Brings "last.ckpt" up to date.
+  /// Acts as after an epoch, if the last one was cut short or not validated.
   void on_train_end(Trainer& trainer) override;
 
   std::string state_key() const override;
@@ -88,6 +89,11 @@ class ABELE_API ModelCheckpoint : public Callback {
   /// Changes the ranking, and gives the file that it drops, which may be none. Gives nothing if the
   /// present state is not to be kept.
   std::optional<std::string> admit(Trainer& trainer);
+  /// Whether the monitored metric is that of other weights.
+  bool is_outdated(const Trainer& trainer) const;
+  bool is_epoch_due(const Trainer& trainer) const;
+  void find_best_and_kth();
+  void forget_missing_files(const Trainer& trainer);
   void write_last(Trainer& trainer);
 
   CheckpointOptions options_;

@@ -57,10 +57,12 @@ struct TrainerOptions {
   bool progress_bar = true;
   /// By default warnings go to the standard error.
   std::function<void(const std::string&)> warn;
+  /// Called several times a second, also while data is awaited. What it throws ends the fit.
+  std::function<void()> poll;
 
   /// Adds a ModelCheckpoint, unless a callback saves checkpoints.
   bool enable_checkpointing = true;
-  /// Lets a run that is killed go on; by default ABELE_RESUME_DIR. A fit starts from the newest
+  /// Lets a run that is killed go on; by default ABELE_RESUME_DIR. A fit starts from the furthest
   /// checkpoint in it, and writes "resume.ckpt" there after each epoch, every `resume_interval`
   /// seconds, and on SIGTERM, for which it has a handler meanwhile.
   std::optional<std::filesystem::path> resume_dir;
@@ -69,7 +71,7 @@ struct TrainerOptions {
 
 struct FitOptions {
   std::optional<Data> validation;
-  /// A checkpoint, or a folder for its newest. One in `resume_dir` takes precedence.
+  /// A checkpoint, or a folder for its furthest. One in `resume_dir` takes precedence.
   std::optional<std::filesystem::path> resume;
 };
 
@@ -104,6 +106,9 @@ class ABELE_API Trainer {
 
   // For callbacks.
 
+  /// These two throw RuntimeError before a fit.
+  const nn::Module& model(Location where = {}) const;
+  const optim::Optimizer& optimizer(Location where = {}) const;
   const Progress& progress() const;
   /// "train_loss" is the last step's, "train_loss_epoch" the last epoch's mean, and "val_loss" the
   /// last validation's. So it is with the other figures. The optimizer's have no prefix.

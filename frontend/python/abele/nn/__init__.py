@@ -11,6 +11,7 @@ from abele._core.nn import (
 )
 from abele.nn import init
 from abele.nn._containers import ModuleList, Sequential
+from abele.nn._conversions import Adapter, adapters_in, add_lora, merge_lora, quantise
 from abele.nn._layers import (
     GRU,
     LSTM,
@@ -32,6 +33,7 @@ from abele.nn._transforms import call_block, mode, value_and_grad
 __all__ = [
     "GRU",
     "LSTM",
+    "Adapter",
     "BatchNorm",
     "Conv1d",
     "Conv2d",
@@ -49,13 +51,17 @@ __all__ = [
     "Parameter",
     "RMSNorm",
     "Sequential",
+    "adapters_in",
+    "add_lora",
     "call_block",
     "compute_dtype",
     "init",
     "is_training",
     "manual_seed",
+    "merge_lora",
     "mode",
     "next_seed",
+    "quantise",
     "to_compute_dtype",
     "value_and_grad",
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
-from abele._core import Tensor
+from abele._core import Tensor, _at_caller
 from abele._core import nn as native
 from abele._core.nn import Parameter
 from abele.nn._module import Module
@@ -14,13 +14,18 @@ PerAxis = int | Sequence[int]
 class _Layer(Module):
     _tree: native.Layer
 
-    def _become(self, layer: native.Layer, *, has_bias: bool = True) -> None:
-        self._tree = layer
+    def _become(self, layer: native.Layer, *, has_bias: bool = True, **settings: object) -> None:
+        self._tree, self._settings = layer, settings
         if not has_bias:
             self.bias: Parameter | None = None
 
     def forward(self, x: Tensor) -> Tensor:
         """Add its ops to the current graph."""
+        if not isinstance(x, Tensor | Parameter):
+            problem = (
+                f"expected a Tensor, not {type(x).__name__}; abele.jit runs a module on arrays"
+            )
+            raise TypeError(_at_caller(f"{type(self).__name__}: {problem}"))
         return self._tree.forward(x)
 
 
@@ -30,7 +35,8 @@ class Linear(_Layer):
     weight: Parameter
 
     def __init__(self, in_features: int, out_features: int, bias: bool = True) -> None:
-        self._become(native.Linear(in_features, out_features, bias), has_bias=bias)
+        layer = native.Linear(in_features, out_features, bias)
+        self._become(layer, has_bias=bias, in_features=in_features, out_features=out_features)
 
 
 class Embedding(_Layer):
@@ -41,7 +47,9 @@ class Embedding(_Layer):
     def __init__(
         self, num_embeddings: int, embedding_dim: int, padding_idx: int | None = None
     ) -> None:
-        self._become(native.Embedding(num_embeddings, embedding_dim, padding_idx))
+        self._become(
+            native.Embedding(num_embeddings, embedding_dim, padding_idx), padding_idx=padding_idx
+        )
 
 
 class _Conv(_Layer):
@@ -61,7 +69,9 @@ class _Conv(_Layer):
     ) -> None:
         window = _listed(kernel_size), _listed(stride), _listed(padding), _listed(dilation)
         layer = native.Conv(self._axes, in_channels, out_channels, *window, groups, bias)
-        self._become(layer, has_bias=bias)
+        self._become(
+            layer, has_bias=bias, stride=stride, padding=padding, dilation=dilation, groups=groups
+        )
 
 
 class Conv1d(_Conv):
@@ -80,7 +90,7 @@ class Dropout(_Layer):
     """In training, zeroes each element with probability `p`, and divides the others by 1 - p."""
 
     def __init__(self, p: float = 0.5) -> None:
-        self._become(native.Dropout(p))
+        self._become(native.Dropout(p), p=p)
 
 
 class LayerNorm(_Layer):
@@ -89,7 +99,7 @@ class LayerNorm(_Layer):
     weight: Parameter
 
     def __init__(self, features: int, eps: float = 1e-5, *, bias: bool = True) -> None:
-        self._become(native.LayerNorm(features, eps, bias), has_bias=bias)
+        self._become(native.LayerNorm(features, eps, bias), has_bias=bias, eps=eps)
 
 
 class RMSNorm(_Layer):
@@ -98,7 +108,7 @@ class RMSNorm(_Layer):
     weight: Parameter
 
     def __init__(self, features: int, eps: float = 1e-6) -> None:
-        self._become(native.RMSNorm(features, eps))
+        self._become(native.RMSNorm(features, eps), eps=eps)
 
 
 class GroupNorm(_Layer):
@@ -107,7 +117,7 @@ class GroupNorm(_Layer):
     weight: Parameter
 
     def __init__(self, num_groups: int, num_channels: int, eps: float = 1e-5) -> None:
-        self._become(native.GroupNorm(num_groups, num_channels, eps))
+        self._become(native.GroupNorm(num_groups, num_channels, eps), eps=eps)
 
 
 class BatchNorm(_Layer):
@@ -122,7 +132,7 @@ class BatchNorm(_Layer):
     running_var: Parameter
 
     def __init__(self, num_features: int, eps: float = 1e-5, momentum: float = 0.1) -> None:
-        self._become(native.BatchNorm(num_features, eps, momentum))
+        self._become(native.BatchNorm(num_features, eps, momentum), eps=eps, momentum=momentum)
 
 
 class KeyValueCache(NamedTuple):
@@ -146,6 +156,7 @@ class MultiheadAttention(Module):
         self, embed_dim: int, num_heads: int, dropout: float = 0.0, bias: bool = True
     ) -> None:
         self._tree = native.MultiheadAttention(embed_dim, num_heads, dropout, bias)
+        self._settings = {"num_heads": num_heads, "dropout": dropout}
 
     @property
     def out_proj(self) -> Linear:
@@ -162,15 +173,18 @@ class MultiheadAttention(Module):
         value: Tensor | None = None,
         *,
         mask: Tensor | None = None,
+        key_mask: Tensor | None = None,
         causal: bool = False,
         cache: KeyValueCache | None = None,
     ) -> Tensor:
         """Attend. By default `key` is `query`, and `value` is `key`.
 
-        `mask` is true where a query may attend, which is the reverse of PyTorch's. With a `cache`
-        the queries continue what it holds and are added to it, and none sees a later one.
+        Masks are true where a query may attend, which is the reverse of PyTorch's. `mask` is
+        (queries, keys), (batch, queries, keys) or (batch, heads, queries, keys), and `key_mask` is
+        (batch, keys). With a `cache` the queries continue what it holds and are added to it, and
+        none sees a later one.
         """
-        return self._tree.forward(query, key, value, mask, causal, cache)
+        return self._tree.forward(query, key, value, mask, key_mask, causal, cache)
 
 
 class GRU(Module):
@@ -189,6 +203,7 @@ class GRU(Module):
         bidirectional: bool = False,
     ) -> None:
         self._tree = native.GRU(input_size, hidden_size, num_layers, bias, dropout, bidirectional)
+        self._settings = {"hidden_size": hidden_size, "dropout": dropout}
 
     def forward(self, x: Tensor, hx: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Return the outputs and the final state, (layers times directions, batch, hidden_size)."""
@@ -211,6 +226,7 @@ class LSTM(Module):
         bidirectional: bool = False,
     ) -> None:
         self._tree = native.LSTM(input_size, hidden_size, num_layers, bias, dropout, bidirectional)
+        self._settings = {"hidden_size": hidden_size, "dropout": dropout}
 
     def forward(
         self, x: Tensor, hx: tuple[Tensor, Tensor] | None = None
@@ -220,4 +236,6 @@ class LSTM(Module):
 
 
 def _listed(sizes: PerAxis) -> Sequence[int]:
+    if isinstance(sizes, str):
+        raise TypeError(_at_caller(f"a convolution takes numbers, not {sizes!r}"))
     return sizes if isinstance(sizes, Sequence) else [sizes]

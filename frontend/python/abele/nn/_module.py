@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 
+from abele import dtypes
 from abele._core import _at_caller
 from abele._core.nn import Parameter, Tree
 from abele._trees import leaves
@@ -28,6 +30,8 @@ class Module:
     _tree: Tree
     # Set for one that a container holds.
     _is_listed = False
+    # The arguments that a layer was made with.
+    _settings: Mapping[str, object] = MappingProxyType({})
 
     def __new__(cls, *_args: Any, **_kwargs: Any) -> Self:
         """Give it its tree, so that a subclass need not call `__init__`."""
@@ -66,6 +70,19 @@ class Module:
         """Undo `freeze` for the paths that match, or for all."""
         self._tree.unfreeze(patterns or ["*"])
 
+    def select(self, *patterns: str) -> "Module":
+        """Return a new module with the very parameters that match, under the same paths."""
+        selection = Module()
+        selection._tree = self._tree.select(patterns)
+        return selection
+
+    def cast(self, dtype: dtypes.dtype, *patterns: str) -> None:
+        """Store all parameters, or those that match, in float32, float16 or bfloat16.
+
+        Layers convert them as they read them. Only float32 ones can be trained.
+        """
+        self._tree.cast(dtype, patterns or ["*"])
+
     def save(
         self,
         path: str | os.PathLike[str],
@@ -76,17 +93,26 @@ class Module:
         self._tree.save(path, dict(metadata or {}), max_shard_bytes)
 
     def load(
-        self, source: str | os.PathLike[str] | Mapping[str, HostData], strict: bool = True
+        self,
+        source: str | os.PathLike[str] | Mapping[str, HostData],
+        strict: bool = True,
+        *,
+        keep_dtypes: bool = False,
+        mmap: bool = False,
     ) -> LoadReport:
         """Set them from arrays by name, or from a safetensors file, a checkpoint or an export.
 
-        Unless `strict`, names may be missing or unknown. On an error nothing changes.
+        Unless `strict`, names may be missing or unknown. With `keep_dtypes`, parameters take the
+        arrays' dtypes, as if by `cast`. With `mmap` they go on reading the file, which must then
+        not be changed. On an error nothing changes.
         """
-        return LoadReport(*self._tree.load(source, strict))
+        return LoadReport(*self._tree.load(source, strict, keep_dtypes, mmap))
 
     def __setattr__(self, name: str, value: object) -> None:
-        if isinstance(value, Parameter) and hasattr(type(self), name):
-            self._refuse(name, "is taken, and cannot name a Parameter")
+        if name in self._settings:
+            self._refuse(name, "is fixed when the layer is made")
+        elif isinstance(value, Module | Parameter) and hasattr(type(self), name):
+            self._refuse(name, f"is taken, and cannot name a {type(value).__name__}")
         elif isinstance(value, Module | Parameter):
             self._tree.add(name, value._tree if isinstance(value, Module) else value)
         elif value is None:
@@ -111,7 +137,9 @@ class Module:
 
     if not TYPE_CHECKING:
         # Hidden, or a checker would accept every name.
-        def __getattr__(self, name: str) -> Parameter:
+        def __getattr__(self, name: str) -> object:
+            if name in self._settings:
+                return self._settings[name]
             parameter = self._tree.find(name)
             if parameter is None:
                 raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")

@@ -8,7 +8,7 @@ from abele._core import Tensor
 from abele._core import nn as native
 from abele._core.nn import Parameter
 from abele._function_transforms import Trace, checked_value, name_of
-from abele.dtypes import dtype, float32
+from abele.dtypes import dtype
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,12 @@ class mode:  # noqa: N801
 
     In training, dropout drops, with seeds that it derives from `seed`, and batch norms use and keep
     the statistics of the batch. Products are in `compute_dtype`. An optimizer sets all this itself.
+    What is left out stays as it is.
     """
 
-    training: bool = False
+    training: bool | None = None
     seed: Tensor | None = None
-    compute_dtype: dtype = float32
+    compute_dtype: dtype | None = None
 
     def __enter__(self) -> None:
         native.enter_mode(self.training, self.seed, self.compute_dtype)

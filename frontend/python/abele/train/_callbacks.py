@@ -33,7 +33,7 @@ class Callback:
         """Run when a validation's metrics are known."""
 
     def on_train_epoch_end(self, trainer: Trainer) -> None:
-        """Run after an epoch's validation, even if `max_steps` or `stop` cut the epoch short."""
+        """Run after an epoch's validation, but not if `max_steps` or `stop` cut the epoch short."""
 
     def on_train_end(self, trainer: Trainer) -> None:
         """Run last. Any one process may now read the model."""
@@ -65,7 +65,15 @@ class EarlyStopping(Callback):
         patience: int = 3,
         min_delta: float = 0.0,
     ) -> None:
-        self._native = native.EarlyStopping(monitor, mode, patience, min_delta)
+        self._options = monitor, mode, patience, min_delta
+        self._native = native.EarlyStopping(*self._options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_native": self._native.state()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _native=native.EarlyStopping(*state["_options"]))
+        self._native.load_state(state["_native"])
 
     @property
     def best_score(self) -> float | None:

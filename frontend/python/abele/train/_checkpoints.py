@@ -26,6 +26,7 @@ class Progress:
     step: int
     step_in_epoch: int
     samples_in_epoch: int
+    validated_step: int
     metrics: dict[str, float]
 
 
@@ -51,7 +52,7 @@ class ModelCheckpoint(Callback):
 
     Without a monitor it keeps the newest. In `filename`, "{key:spec}" becomes "key=" and a metric,
     `epoch` or `step`. `save_last` keeps "last.ckpt" too, as a file or as a "link". It acts after
-    each epoch, unless one of the three other triggers is given. Its attributes are plain values.
+    each epoch and validation, unless a trigger is given. Its attributes are plain values.
     """
 
     saves_checkpoints = True
@@ -92,6 +93,7 @@ class ModelCheckpoint(Callback):
         self.kth_value: float | None = None
         self.last_model_path = ""
         self._ranked_dirpath = ""
+        self._is_dirpath_default = False
         # It checks the options.
         CheckpointPolicy(self)
 
@@ -100,11 +102,16 @@ class ModelCheckpoint(Callback):
         trainer.save_checkpoint(path, self.save_weights_only)
 
     def on_fit_start(self, trainer: Trainer) -> None:
+        if self._is_dirpath_default and self.dirpath == self._ranked_dirpath:
+            self.dirpath = None
+        self._is_dirpath_default = self.dirpath is None
         CheckpointPolicy(self).on_fit_start(trainer)
         self.dirpath = self._ranked_dirpath
 
     def on_train_batch_end(self, trainer: Trainer) -> None:
-        if self.every_n_train_steps is not None or self.train_time_interval is not None:
+        progress = trainer.progress
+        counts = self.every_n_train_steps is not None or self.train_time_interval is not None
+        if counts or progress.validated_step == progress.step:
             CheckpointPolicy(self).on_train_batch_end(trainer)
 
     def on_train_epoch_end(self, trainer: Trainer) -> None:

@@ -64,9 +64,13 @@ class Trainer:
 
     Logs and checkpoints go under `default_root_dir`. Unless a callback saves checkpoints,
     `enable_checkpointing` keeps the best, or without validation the newest. A run with a
-    `resume_dir` starts from the newest checkpoint there, and writes one there after each epoch,
+    `resume_dir` starts from the furthest checkpoint there, and writes one there after each epoch,
     every `resume_interval` seconds, and on SIGTERM.
     """
+
+    #: Those of the fit, for callbacks.
+    model: Module
+    optimizer: Optimizer
 
     def __init__(
         self,
@@ -124,7 +128,7 @@ class Trainer:
 
         The samples of an epoch that do not fill a last step are left out. Validation gives
         `objective` every sample once, in evaluation mode. `resume` is a checkpoint, or a folder
-        for its newest.
+        for the one with the most steps.
         """
         require_instance("fit", "model", model, Module)
         require_instance("fit", "optimizer", optimizer, Optimizer)
@@ -132,6 +136,7 @@ class Trainer:
         if validation is not None:
             require_instance("fit", "validation", validation, Data)
         flat = flat_objective("fit", objective)
+        self.model, self.optimizer = model, optimizer
         stop = self._native.fit(model._tree, optimizer._native, flat, data, validation, resume)
         if stop is not None:
             sys.stderr.write(f"abele: {stop.decode(errors='backslashreplace')}\n")
@@ -164,6 +169,11 @@ class Trainer:
     def steps_per_epoch(self) -> int | None:
         """None before a fit, and for data from an iterable."""
         return self._native.steps_per_epoch()
+
+    @property
+    def has_validation(self) -> bool:
+        """Whether the fit was given data to validate on."""
+        return self._native.has_validation()
 
     @property
     def log_dir(self) -> Path | None:
@@ -226,6 +236,11 @@ def _hooks_of(callback: Callback, trainer: Trainer) -> dict[str, Any]:
     def hook(name: str) -> Callable[[], object]:
         return lambda: getattr(own, name)(owner())
 
+    for name in dir(callback):
+        if name.startswith("on_") and not hasattr(Callback, name):
+            warnings.warn(
+                f"{type(callback).__name__}.{name} is no hook, and is never called", stacklevel=4
+            )
     names = [name for name in vars(Callback) if name.startswith("on_") and overrides(name)]
     hooks: dict[str, Any] = {name: hook(name) for name in names}
     hooks["saves_checkpoints"] = callback.saves_checkpoints
