@@ -14,6 +14,7 @@ from pathlib import Path
 from statistics import median
 
 import chart
+import decoder
 from engines import DEVICES, ENGINES, SUBJECT, engines_on, interpreter
 from measure import Measurement, losses_agree, measure
 from processes import CORES, BenchmarkError, call_in_new_process
@@ -107,6 +108,9 @@ def reports(flags: argparse.Namespace) -> Iterator[str]:
         yield compiling.memory(sizes, flags.engines, flags.peers)
     elif flags.trainer:
         yield trainer.report(WORKLOADS["gpt"](**sizes), flags.rounds, device=flags.device)
+    elif flags.llm is not None:
+        dtypes = flags.llm or decoder.DTYPES
+        yield from decoder.reports(dtypes, flags.rounds, flags.peers, flags.llama_bench)
     elif flags.replicas:
         for name in flags.workloads or DATA_PARALLEL:
             workload = WORKLOADS[name](**sizes)
@@ -158,15 +162,22 @@ def parse_flags() -> argparse.Namespace:
     mode("--trainer", help="set gpt with layers and the Trainer against gpt by hand")
     mode("--matmuls", help="set matmuls against oneDNN, each for a tenth of --seconds")
     mode("--compiling", help="show how compile time and memory grow with the program")
+    modes.add_argument(
+        "--llm",
+        nargs="*",
+        choices=decoder.DTYPES,
+        help="set examples/llm against Transformers, in these dtypes or in all",
+    )
+    add("--llama-bench", type=Path, help="llama.cpp's program of that name, for --llm")
     add("--reference", type=Path, help="the program bench-reference, for ceilings and oneDNN")
     add("--peers", type=Path, default=Path(sys.prefix), help="the environment of PyTorch and JAX")
     add("--check-flags", action="store_true", help=argparse.SUPPRESS)
     flags = parser.parse_args()
 
     if (flags.device != "cpu" or flags.filling) and (
-        flags.replicas or flags.matmuls or flags.compiling
+        flags.replicas or flags.matmuls or flags.compiling or flags.llm is not None
     ):
-        parser.error("--replicas, --matmuls and --compiling take neither a GPU nor --filling")
+        parser.error("--replicas, --matmuls, --compiling and --llm take no GPU and no --filling")
     flags.engines = choose_engines(parser, flags)
     return flags
 

@@ -1,6 +1,7 @@
 """Lays out the benchmarks' tables."""
 
 from collections.abc import Sequence
+from statistics import median
 
 
 def align(rows: Sequence[Sequence[str]]) -> str:
@@ -10,3 +11,8 @@ def align(rows: Sequence[Sequence[str]]) -> str:
         "   ".join([name.ljust(name_width), *map(str.rjust, cells, widths)])
         for name, *cells in rows
     )
+
+
+def spread(values: Sequence[float]) -> str:
+    """The median, and the range."""
+    return f"{median(values):.4g} ({min(values):.4g} to {max(values):.4g})"

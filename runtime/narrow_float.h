@@ -32,7 +32,10 @@ class NarrowFormat {
 
   static float decode(int bits) {
     if (bits == kNaN) return std::numeric_limits<float>::quiet_NaN();
-    return std::copysign(decode_magnitude(bits & ~kSign), (bits & kSign) != 0 ? -1.0F : 1.0F);
+    // A branch on the sign would be mispredicted for every other weight.
+    const std::uint32_t sign = static_cast<std::uint32_t>(bits & kSign) << (32 - kBits);
+    const float magnitude = decode_magnitude(bits & ~kSign);
+    return std::bit_cast<float>(sign | std::bit_cast<std::uint32_t>(magnitude));
   }
 
  private:

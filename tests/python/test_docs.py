@@ -34,6 +34,9 @@ def examples_in(page, language):
         "docs/files.md",
         "docs/exporting.md",
         "docs/debugging.md",
+        "docs/layers.md",
+        "docs/training.md",
+        "docs/lora.md",
     ],
 )
 @pytest.mark.cpu_only

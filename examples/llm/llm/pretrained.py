@@ -1,0 +1,73 @@
+"""Hugging Face's folders of a model."""
+
+import re
+import shutil
+from pathlib import Path
+
+import abele
+from abele import nn
+from llm.architecture import read_architecture
+from llm.model import LanguageModel
+from llm.options import ModelOptions
+
+# All that describes a model but its weights. Code is copied for Transformers, and never run here.
+_SIDE_FILES = [
+    *("config.json", "generation_config.json", "tokenizer*", "special_tokens_map.json"),
+    *("added_tokens.json", "vocab.json", "merges.txt", "*.tiktoken", "chat_template.jinja", "*.py"),
+]
+_WEIGHT_FILES = ["model*.safetensors", "model.safetensors.index.json"]
+
+
+def find_folder(name: str) -> Path:
+    """A folder as it is, or else the hub's model of that name, which is fetched once."""
+    if Path(name).is_dir():
+        return Path(name)
+    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
+        raise ValueError(f"{name} is not a folder")
+    # It is slow to import.
+    from huggingface_hub import snapshot_download, try_to_load_from_cache  # noqa: PLC0415
+    from huggingface_hub.utils.tqdm import disable_progress_bars  # noqa: PLC0415
+
+    try:
+        if isinstance(try_to_load_from_cache(name, "config.json"), str):
+            disable_progress_bars()
+        return Path(snapshot_download(name, allow_patterns=_SIDE_FILES + _WEIGHT_FILES))
+    except Exception as error:
+        cause = " ".join(str(error).split())
+        raise ValueError(
+            f"{name} is not a folder, and the hub does not give it: {cause}"
+        ) from error
+
+
+def load_model(folder: Path, options: ModelOptions) -> LanguageModel:
+    """With its weights as they are stored, and mapped."""
+    model = LanguageModel(read_architecture(folder, options))
+    if not any(any(folder.glob(pattern)) for pattern in _WEIGHT_FILES):
+        raise ValueError(
+            f"{folder} has no model.safetensors; weights in other formats are not read"
+        )
+    missing, unknown = model.load(folder, strict=False, keep_dtypes=True, mmap=True)
+    unknown = [name for name in unknown if not name.endswith("rotary_emb.inv_freq")]
+    for names, problem in ((missing, "lack"), (unknown, "have the unexpected")):
+        if names:
+            more = f" and {len(names) - 1} more" if len(names) > 1 else ""
+            raise ValueError(f"the weights in {folder} {problem} {names[0]}{more}")
+    return model
+
+
+def store_in(model: LanguageModel, dtype: str, device: str) -> None:
+    """Convert the frozen weights. `dtype` is the option's."""
+    model.freeze()
+    if dtype == "float8":
+        nn.quantise(model, device=device)
+    elif dtype != "stored":
+        model.cast(getattr(abele, dtype))
+
+
+def copy_side_files(source: Path, folder: Path) -> None:
+    for path in {
+        path for pattern in _SIDE_FILES for path in source.glob(pattern) if path.is_file()
+    }:
+        # It may be a link into the hub's cache.
+        (folder / path.name).unlink(missing_ok=True)
+        shutil.copyfile(path, folder / path.name)
