@@ -15,6 +15,7 @@ from statistics import median
 
 import chart
 import decoder
+import towers
 from engines import DEVICES, ENGINES, SUBJECT, engines_on, interpreter
 from measure import Measurement, losses_agree, measure
 from processes import CORES, BenchmarkError, call_in_new_process
@@ -108,9 +109,10 @@ def reports(flags: argparse.Namespace) -> Iterator[str]:
         yield compiling.memory(sizes, flags.engines, flags.peers)
     elif flags.trainer:
         yield trainer.report(WORKLOADS["gpt"](**sizes), flags.rounds, device=flags.device)
-    elif flags.llm is not None:
-        dtypes = flags.llm or decoder.DTYPES
-        yield from decoder.reports(dtypes, flags.rounds, flags.peers, flags.llama_bench)
+    elif flags.llm:
+        yield from decoder.reports(flags.rounds, flags.peers, flags.llama_bench)
+    elif flags.clip:
+        yield from towers.reports(flags.rounds, flags.peers)
     elif flags.replicas:
         for name in flags.workloads or DATA_PARALLEL:
             workload = WORKLOADS[name](**sizes)
@@ -162,22 +164,17 @@ def parse_flags() -> argparse.Namespace:
     mode("--trainer", help="set gpt with layers and the Trainer against gpt by hand")
     mode("--matmuls", help="set matmuls against oneDNN, each for a tenth of --seconds")
     mode("--compiling", help="show how compile time and memory grow with the program")
-    modes.add_argument(
-        "--llm",
-        nargs="*",
-        choices=decoder.DTYPES,
-        help="set examples/llm against Transformers, in these dtypes or in all",
-    )
+    mode("--llm", help="set examples/llm against Transformers and llama.cpp, on a real model")
+    mode("--clip", help="set examples/clip against OpenCLIP")
     add("--llama-bench", type=Path, help="llama.cpp's program of that name, for --llm")
     add("--reference", type=Path, help="the program bench-reference, for ceilings and oneDNN")
     add("--peers", type=Path, default=Path(sys.prefix), help="the environment of PyTorch and JAX")
     add("--check-flags", action="store_true", help=argparse.SUPPRESS)
     flags = parser.parse_args()
 
-    if (flags.device != "cpu" or flags.filling) and (
-        flags.replicas or flags.matmuls or flags.compiling or flags.llm is not None
-    ):
-        parser.error("--replicas, --matmuls, --compiling and --llm take no GPU and no --filling")
+    for name in ("replicas", "matmuls", "compiling", "llm", "clip"):
+        if getattr(flags, name) and (flags.device != "cpu" or flags.filling):
+            parser.error(f"--{name} takes no GPU and no --filling")
     flags.engines = choose_engines(parser, flags)
     return flags
 

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
@@ -16,66 +15,50 @@ import numpy as np
 from decoder_trial import BATCH, LENGTH, LLM, NEW_TOKENS, PROMPT, measure
 from gguf_file import write_gguf
 from processes import CORES, BenchmarkError, call_in_new_process, with_caches_in
-from tables import align, spread
+from tables import Trials, against, spread
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-DTYPES = ("float32", "bfloat16")
-_LOSS_TOLERANCES = {"float32": 1e-3, "bfloat16": 2e-2}
-
-Trials = dict[str, list[dict[str, Any]]]
-"""What each round has measured, by engine."""
+_LOSS_TOLERANCE = 1e-3
 
 
-def reports(
-    dtypes: Sequence[str], rounds: int, peers: Path, llama_bench: Path | None
-) -> Iterator[str]:
+def reports(rounds: int, peers: Path, llama_bench: Path | None) -> Iterator[str]:
     pythons = {"abele": Path(sys.executable), "transformers": peers / "bin/python"}
-    for dtype in dtypes:
-        steps: Trials = {engine: [] for engine in pythons}
-        tokens: Trials = {engine: [] for engine in pythons}
+
+    def take_turns(trials: Trials, task: str, dtype: str) -> None:
+        for engine, python in pythons.items():
+            found = call_in_new_process(python, measure, engine, task, MODEL, dtype)
+            trials.setdefault(engine, []).append(found)
+        require_agreement(task, dtype, *(trials[engine][-1]["check"] for engine in pythons))
+
+    # In bfloat16, PyTorch's step takes over a minute on a CPU that lacks such instructions.
+    steps: Trials = {}
+    for _ in range(rounds):
+        take_turns(steps, "step", "float32")
+    yield against("transformers", f"LoRA step of {BATCH} x {LENGTH} tokens, float32", steps)
+
+    for dtype in ("float32", "bfloat16"):
+        tokens: Trials = {}
         with TemporaryDirectory(prefix="abele-bench-") as scratch:
             gguf = str(Path(scratch, "model.gguf"))
             if llama_bench:
                 call_in_new_process(pythons["transformers"], write_gguf, MODEL, dtype, gguf)
             for _ in range(rounds):
-                for task, trials in (("step", steps), ("decode", tokens)):
-                    for engine, python in pythons.items():
-                        arguments = engine, task, MODEL, dtype
-                        trials[engine].append(call_in_new_process(python, measure, *arguments))
-                require_agreement(steps, tokens, dtype)
+                take_turns(tokens, "decode", dtype)
                 if llama_bench:
                     tokens.setdefault("llama.cpp", []).append(_llama_cpp(llama_bench, gguf))
-        yield _table(f"LoRA step of {BATCH} x {LENGTH} tokens, {dtype}", steps)
-        yield _table(f"one of {NEW_TOKENS} tokens, {dtype}", tokens)
+        yield against("transformers", f"one of {NEW_TOKENS} tokens, {dtype}", tokens)
         seconds = [_first_token(dtype) for _ in range(rounds)]
         yield f"first token, {dtype}, with empty caches: {spread(seconds)} s"
 
 
-def require_agreement(steps: Trials, tokens: Trials, dtype: str) -> None:
-    """In 16 bits, rounding may tip a choice of token, and all later ones with it."""
-    ours, theirs = (steps[engine][-1]["check"] for engine in ("abele", "transformers"))
-    if not np.allclose(ours, theirs, rtol=_LOSS_TOLERANCES[dtype], atol=0):
-        raise BenchmarkError(f"the losses differ: abele {ours}, transformers {theirs}")
-    ours, theirs = (tokens[engine][-1]["check"] for engine in ("abele", "transformers"))
-    if len(ours) != len(theirs) or (dtype == "float32" and ours != theirs):
-        raise BenchmarkError(f"the tokens differ: abele {ours}, transformers {theirs}")
-
-
-def _table(title: str, trials: Trials) -> str:
-    rows = [(title, "ms", "speed vs transformers", "peak memory, MB")]
-    for engine, runs in trials.items():
-        pairs = zip(runs, trials["transformers"], strict=True)
-        rows.append(
-            (
-                engine,
-                spread([1e3 * run["seconds"] for run in runs]),
-                spread([theirs["seconds"] / run["seconds"] for run, theirs in pairs]),
-                f"{median(run['megabytes'] for run in runs):.0f}"
-                if "megabytes" in runs[0]
-                else "-",
-            )
-        )
-    return align(rows)
+def require_agreement(task: str, dtype: str, ours: list[float], theirs: list[float]) -> None:
+    if task == "step":
+        agree = np.allclose(ours, theirs, rtol=_LOSS_TOLERANCE, atol=0)
+    else:
+        # In 16 bits, rounding may tip a choice of token, and all later ones with it.
+        agree = ours == theirs if dtype == "float32" else len(ours) == len(theirs)
+    if not agree:
+        raise BenchmarkError(f"the results of {task} differ: abele {ours}, transformers {theirs}")
 
 
 def _output_of(command: Sequence[object], environment: dict[str, str] | None = None) -> str:

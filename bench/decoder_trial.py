@@ -1,16 +1,17 @@
 """One measurement of a language model, in a process of its own."""
 
-import resource
 import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from measure import timed
+from processes import peak_megabytes
 
 LLM = Path(__file__).resolve().parents[1] / "examples/llm"
 BATCH, LENGTH, STEPS = 4, 128, 6
@@ -38,7 +39,6 @@ def abele_step(model_name: str, dtype: Any) -> Step:
         dataset_name_or_path=Path(),
         output_dir=Path(),
         dtype=dtype,
-        bf16=dtype == "bfloat16",
         lr_scheduler_type="constant",
     )
     model, _ = finetune.adapted_model(pretrained.find_folder(model_name), settings)
@@ -114,23 +114,17 @@ def transformers_generate(model_name: str, dtype: str) -> Generate:
     return generate
 
 
-def _timed(action: Callable[[], Any]) -> tuple[float, Any]:
-    start = perf_counter()
-    result = action()
-    return perf_counter() - start, result
-
-
 def time_steps(step: Step) -> dict[str, Any]:
     texts = np.random.default_rng(0).integers(100, 2000, (STEPS, BATCH, LENGTH + 1))
     seconds, losses = zip(
-        *(_timed(partial(step, text[:, :-1], text[:, 1:])) for text in texts), strict=True
+        *(timed(partial(step, text[:, :-1], text[:, 1:])) for text in texts), strict=True
     )
     return {"seconds": median(seconds[2:]), "check": losses}
 
 
 def time_decoding(generate: Generate) -> dict[str, Any]:
     generate(2)
-    (first, _), (whole, tokens) = (_timed(partial(generate, count)) for count in (1, NEW_TOKENS))
+    (first, _), (whole, tokens) = (timed(partial(generate, count)) for count in (1, NEW_TOKENS))
     return {"seconds": (whole - first) / (NEW_TOKENS - 1), "check": tokens}
 
 
@@ -143,4 +137,4 @@ def measure(engine: str, task: str, model_name: str, dtype: str) -> dict[str, An
     else:
         generate = abele_generate if is_ours else transformers_generate
         found = time_decoding(generate(model_name, dtype))
-    return found | {"megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
+    return found | {"megabytes": peak_megabytes()}

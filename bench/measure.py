@@ -26,6 +26,13 @@ class Measurement:
     step_seconds: float
 
 
+def timed(action: Callable[[], T]) -> tuple[float, T]:
+    """The seconds that it takes, and its result."""
+    start = perf_counter()
+    result = action()
+    return perf_counter() - start, result
+
+
 def _time_steps(step: Callable[[T], object], batches: Sequence[T], seconds: float) -> list[float]:
     durations: list[float] = []
     deadline = perf_counter() + seconds

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
@@ -25,6 +26,11 @@ def with_caches_in(folder: str | Path, environment: Mapping[str, str]) -> dict[s
     unset = ("JAX_COMPILATION_CACHE_DIR", "TRITON_CACHE_DIR")
     kept = {name: value for name, value in environment.items() if name not in unset}
     return kept | dict.fromkeys(moved, str(folder))
+
+
+def peak_megabytes() -> float:
+    """Of this process."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def call_in_new_process(python: Path, function: Callable[..., T], *arguments: object) -> T:

@@ -6,7 +6,7 @@ import random
 from datetime import date, timedelta
 from pathlib import Path
 
-FORMS = ("{0.day} {0:%B} {0.year}", "{0:%B} {0.day}, {0.year}", "{0.day}.{0.month}.{0.year}")
+FORMS = ("%d %B %Y", "%B %d, %Y", "%d.%m.%Y")
 
 
 def write_task(folder: Path, training: int, held_out: int) -> None:
@@ -16,7 +16,7 @@ def write_task(folder: Path, training: int, held_out: int) -> None:
         date(1900, 1, 1) + timedelta(day) for day in draw.sample(range(50_000), training + held_out)
     ]
     lines = [
-        json.dumps({"src": f"{draw.choice(FORMS).format(day)} is", "tgt": f" {day}"}) + "\n"
+        json.dumps({"src": f"{day.strftime(draw.choice(FORMS))} is", "tgt": f" {day}"}) + "\n"
         for day in days
     ]
     folder.mkdir(parents=True, exist_ok=True)
@@ -27,4 +27,4 @@ def write_task(folder: Path, training: int, held_out: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    write_task(parser.parse_args().folder, 160, 100)
+    write_task(parser.parse_args().folder, 480, 100)

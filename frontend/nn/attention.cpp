@@ -1,5 +1,6 @@
 #include "abele/nn/attention.h"
 
+#include <array>
 #include <cmath>
 #include <limits>
 #include <vector>
@@ -13,22 +14,31 @@ namespace {
 
 using detail::Call;
 
+constexpr std::array kSeparateWeights{"q_proj_weight", "k_proj_weight", "v_proj_weight"};
+
+Parameter glorot_matrix(std::int64_t outputs, std::int64_t inputs) {
+  const double bound = std::sqrt(6 / static_cast<double>(outputs + inputs));
+  return {{outputs, inputs}, init::uniform(-bound, bound)};
+}
+
 /// The queries, the keys and the values, each (batch, length, features).
 std::vector<Tensor> project(const Module& layer, const Call& call,
                             const std::vector<Tensor>& inputs) {
-  const Tensor weight = detail::own(layer, "in_proj_weight", call.where).tensor();
-  const std::optional<Tensor> bias = detail::tensor_if_any(layer, "in_proj_bias", call.where);
+  const auto stacked = detail::tensor_if_any(layer, "in_proj_weight", call.where);
+  const auto bias = detail::tensor_if_any(layer, "in_proj_bias", call.where);
   for (const Tensor& input : inputs) {
     call.require(input.rank() == 3, "expected (batch, length, features), got ",
                  detail::describe(input));
   }
-  if (inputs[1].same_as(inputs[0]) && inputs[2].same_as(inputs[0])) {
-    return ops::split(detail::affine(call, inputs[0], weight, bias), 3, 2);
+  if (stacked && inputs[1].same_as(inputs[0]) && inputs[2].same_as(inputs[0])) {
+    return ops::split(detail::affine(call, inputs[0], *stacked, bias), 3, 2);
   }
-  std::vector<Tensor> parts = ops::split(weight, 3);
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    parts[i] = detail::affine(call, inputs[i], parts[i],
-                              bias ? std::optional(ops::split(*bias, 3)[i]) : std::nullopt);
+  std::vector<Tensor> parts;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Tensor weight = stacked ? ops::split(*stacked, 3)[i]
+                                  : detail::own(layer, kSeparateWeights.at(i), call.where).tensor();
+    parts.push_back(detail::affine(call, inputs[i], weight,
+                                   bias ? std::optional(ops::split(*bias, 3)[i]) : std::nullopt));
   }
   return parts;
 }
@@ -93,9 +103,14 @@ MultiheadAttention::MultiheadAttention(std::int64_t embed_dim, std::int64_t num_
   const Call call{"MultiheadAttention", where};
   call.require(embed_dim % call.positive("num_heads", num_heads) == 0, embed_dim,
                " features cannot be divided among ", num_heads, " heads");
-  // Glorot's bound, for embed_dim inputs and three times as many outputs.
-  const double bound = std::sqrt(6 / (4 * static_cast<double>(embed_dim)));
-  add("in_proj_weight", Parameter({3 * embed_dim, embed_dim}, init::uniform(-bound, bound)));
+  const std::array widths{embed_dim, call.positive("kdim", options.kdim.value_or(embed_dim)),
+                          call.positive("vdim", options.vdim.value_or(embed_dim))};
+  if (widths[1] == embed_dim && widths[2] == embed_dim) {
+    add("in_proj_weight", glorot_matrix(3 * embed_dim, embed_dim));
+  } else {
+    for (std::size_t i = 0; i < widths.size(); ++i)
+      add(kSeparateWeights.at(i), glorot_matrix(embed_dim, widths.at(i)));
+  }
   if (options.bias) {
     add("in_proj_bias", Parameter({3 * embed_dim}, init::constant(0)));
     out_proj_.add("bias", Parameter({embed_dim}, init::constant(0)));

@@ -3,9 +3,8 @@
 #include <utility>
 #include <vector>
 
-#include "abele/ops/elementwise.h"
-#include "abele/ops/io.h"
-#include "abele/ops/normalisation.h"
+#include "abele/context.h"
+#include "abele/ops.h"
 #include "frontend/nn/affine.h"
 
 namespace abele::nn {
@@ -26,6 +25,33 @@ std::pair<Tensor, Tensor> gain_of(const Module& norm, Location where) {
   const Tensor weight = own(norm, "weight", where).master();
   const std::optional<Parameter> bias = norm.find("bias");
   return {weight, bias ? bias->master() : ops::init(weight.shape(), weight.dtype())};
+}
+
+struct Normalised {
+  Tensor y;
+  Tensor mean;
+  Tensor variance;
+};
+
+Normalised by_own_batch(const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
+  // With no momentum, the op gives the statistics of the batch.
+  const Tensor zeros = ops::init(weight.shape(), float32);
+  const auto [y, mean, variance] =
+      ops::batch_norm(x, weight, bias, zeros, zeros, {.epsilon = eps, .momentum = 0});
+  return {y, mean, variance};
+}
+
+Normalised by_all_batches(const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
+  const auto channel_means = [](const Tensor& t) {
+    const Tensor own = ops::mean(ops::mean(t, {.axis = 2}), {.axis = 0});
+    return ops::collectives::replicated_all_reduce(own, {.op = "mean"});
+  };
+  const Tensor wide = ops::cast(x, float32).reshape({x.shape()[0], x.shape()[1], -1});
+  const Tensor mean = channel_means(wide);
+  const Tensor centred = wide - ops::expand_dims(mean, 1);
+  const Tensor variance = channel_means(centred * centred);
+  return {ops::batch_norm_inference(x, weight, bias, mean, variance, {.epsilon = eps}), mean,
+          variance};
 }
 
 }  // namespace
@@ -82,11 +108,10 @@ Tensor BatchNorm::operator()(const Tensor& x, Location where) const {
   if (!is_training() || mean.is_frozen()) {
     return ops::batch_norm_inference(x, weight, bias, mean, variance, {.epsilon = options_.eps});
   }
-  // With no momentum, the op gives the statistics of the batch.
-  const Tensor zeros = ops::init(mean.shape(), mean.dtype());
+  const std::int64_t sharers = options_.sync && x.rank() > 1 ? get_ir().replication_factor() : 1;
   const auto [y, batch_mean, batch_variance] =
-      ops::batch_norm(x, weight, bias, zeros, zeros, {.epsilon = options_.eps, .momentum = 0});
-  const std::int64_t count = x.nelms() / weight.nelms();
+      (sharers > 1 ? by_all_batches : by_own_batch)(x, weight, bias, options_.eps);
+  const std::int64_t count = sharers * x.nelms() / weight.nelms();
   Call{"BatchNorm", where}.require(
       count > 1, "training needs more than one value for each channel, got ", detail::describe(x));
   const double share = options_.momentum;

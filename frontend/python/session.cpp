@@ -144,6 +144,12 @@ void bind_session(py::module_& core) {
       .def_property_readonly(
           "ir", [](const ScopedSession& self) { return self.ir(); },
           "The Ir that it was made from.")
+      .def(
+          "by_name",
+          [](const ScopedSession& self) {
+            return std::make_unique<Scoped<LoadedSession>>(self.by_name());
+          },
+          "This very Session, by the names that its export would have.")
       .def("get_tensor_data", &get_tensor_data, "tensor"_a,
            "A copy of the present value of a variable or a constant, or a variable's np.memmap.")
       .def("get_tensors_data", &get_tensors_data, "tensors"_a, "`get_tensor_data` for several.")

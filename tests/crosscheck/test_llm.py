@@ -145,7 +145,7 @@ def test_lora_follows_pefts_losses_for_20_steps():
 
 
 def test_a_short_fine_tune_raises_held_out_accuracy(capsys):
-    write_task(Path("data"), 160, 100)
+    write_task(Path("data"), 480, 100)
     answers = [json.loads(line)["tgt"] for line in Path("data/dev.json").read_text().splitlines()]
 
     def accuracy(*flags):
@@ -164,7 +164,18 @@ def test_a_short_fine_tune_raises_held_out_accuracy(capsys):
 
     scores = {"base": accuracy()}
     for name, flags in {"LoRA": [], "LoRA-Pro": ["--lorapro"]}.items():
-        llm("finetune", "--model", REAL, "--data", "data", "--output-dir", name, *flags)
+        llm(
+            "finetune",
+            "--model",
+            REAL,
+            "--data",
+            "data",
+            "--output-dir",
+            name,
+            "--epochs",
+            1,
+            *flags,
+        )
         scores[name] = accuracy("--adapter", name)
         scores[f"{name} loss"] = json.loads(Path(name, "all_results.json").read_text())["val_loss"]
     with capsys.disabled():

@@ -16,7 +16,7 @@ TOKENS = np.random.default_rng(0).integers(VOCABULARY, size=(2, 40))
 
 
 def generator(model, batch, ends=()):
-    return Generator(abele.Session(build(model, ends, batch, 96)))
+    return Generator(abele.Session(build(model, ends, batch, 96)).by_name())
 
 
 @pytest.mark.parametrize("name", CONFIGS)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import abele
 from abele import nn
-from llm.config import Config
-from llm.files import read_json, write_json
+from common.config import Config
+from common.files import read_json, write_json
 from llm.model import LanguageModel
 
 CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"

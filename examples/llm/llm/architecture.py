@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from llm.config import Config
-from llm.files import read_json
+from common.config import Config
+from common.files import read_json
 from llm.options import ModelOptions
 
 # About the file, the kernels or the defaults of generation, and not about the function.

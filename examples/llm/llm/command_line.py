@@ -10,7 +10,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 import yaml
 
-from llm.files import read_json, read_text, without_repeats
+from common.files import read_json, read_text, without_repeats
 
 
 def parse(words: list[str], commands: Mapping[str, type]) -> Any:

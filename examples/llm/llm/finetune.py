@@ -6,8 +6,8 @@ from pathlib import Path
 
 import abele
 from abele import Tensor, nn, ops, optim, train
+from common.files import write_json
 from llm.adapters import AdapterSettings, add_adapters, factors_of, save_adapters
-from llm.files import write_json
 from llm.model import LanguageModel
 from llm.options import FinetuneOptions
 from llm.pretrained import find_folder, load_model, store_in

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -75,15 +75,9 @@ def build(model: LanguageModel, ends: Sequence[int], batch: int, capacity: int) 
 class Generator:
     """Runs what `build` has made, from a Session or from an export."""
 
-    def __init__(self, session: abele.Session | abele.LoadedSession) -> None:
+    def __init__(self, session: abele.LoadedSession) -> None:
         self._session = session
-        if isinstance(session, abele.Session):
-            self._keys: dict[str, Any] = {
-                stream.name: stream for stream in session.expected_inputs()
-            }
-        else:
-            self._keys = {name: name for name in session.expected_inputs()}
-        self.batch, self.capacity = session.host_shape(self._keys["tokens"])
+        self.batch, self.capacity = session.host_shape("tokens")
 
     def __call__(
         self, prompts: Sequence[Sequence[int]], new_tokens: int, sampling: Sampling
@@ -105,9 +99,8 @@ class Generator:
             "sampling": np.array(sampling[:3], np.float32),
             "seed": np.array([sampling.seed % 2**32, 0], np.uint32),
         }
-        written, lengths = self._session.run(
-            {self._keys[name]: data for name, data in inputs.items()}
-        ).values()
+        outputs = self._session.run(inputs)
+        written, lengths = outputs["written"], outputs["lengths"]
         return [
             written[i, prompt_end : prompt_end + lengths[i]].tolist() for i in range(len(prompts))
         ]

@@ -1,9 +1,9 @@
 """The command `merge`."""
 
 from abele import nn
+from common.files import read_json, write_json
 from llm import adapters
 from llm.architecture import variant_of
-from llm.files import read_json, write_json
 from llm.options import MergeOptions
 from llm.pretrained import copy_side_files, find_folder, load_model, store_in
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import abele
 from abele import nn
+from common.files import write_text
 from llm.adapters import load_adapters, require_not_merged
-from llm.files import write_text
 from llm.generation import Generator, Sampling, build, capacity_for
 from llm.options import PredictOptions
 from llm.pretrained import copy_side_files, find_folder, load_model, store_in
@@ -46,7 +46,7 @@ def predict(options: PredictOptions) -> None:
 
 def compile_generator(
     folder: Path, ends: Sequence[int], batch: int, lengths: tuple[int, int], options: PredictOptions
-) -> abele.Session:
+) -> abele.LoadedSession:
     """`lengths` are those of the longest prompt and of its continuation."""
     model = load_model(folder, options)
     model.sizes.require_length(sum(lengths))
@@ -58,12 +58,13 @@ def compile_generator(
     # A CPU widens weights as it reads them, at no cost. A GPU's libraries want one dtype.
     is_narrow = options.device.startswith("cuda") and stored in (abele.float16, abele.bfloat16)
     with nn.mode(compute_dtype=stored if is_narrow else abele.float32):
-        return abele.Session(build(model, ends, batch, capacity_for(*lengths)), options.device)
+        ir = build(model, ends, batch, capacity_for(*lengths))
+    return abele.Session(ir, options.device).by_name()
 
 
 def _session(
     folder: Path, tokenizer: Tokenizer, prompts: list[list[int]], options: PredictOptions
-) -> abele.Session | abele.LoadedSession:
+) -> abele.LoadedSession:
     is_export = (folder / PROGRAM).exists()
     if options.mode not in (None, "static" if is_export else "dynamic"):
         raise ValueError(

@@ -1,11 +1,11 @@
 """Hugging Face's folders of a model."""
 
-import re
 import shutil
 from pathlib import Path
 
 import abele
 from abele import nn
+from common import hub
 from llm.architecture import read_architecture
 from llm.model import LanguageModel
 from llm.options import ModelOptions
@@ -19,24 +19,7 @@ _WEIGHT_FILES = ["model*.safetensors", "model.safetensors.index.json"]
 
 
 def find_folder(name: str) -> Path:
-    """A folder as it is, or else the hub's model of that name, which is fetched once."""
-    if Path(name).is_dir():
-        return Path(name)
-    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
-        raise ValueError(f"{name} is not a folder")
-    # It is slow to import.
-    from huggingface_hub import snapshot_download, try_to_load_from_cache  # noqa: PLC0415
-    from huggingface_hub.utils.tqdm import disable_progress_bars  # noqa: PLC0415
-
-    try:
-        if isinstance(try_to_load_from_cache(name, "config.json"), str):
-            disable_progress_bars()
-        return Path(snapshot_download(name, allow_patterns=_SIDE_FILES + _WEIGHT_FILES))
-    except Exception as error:
-        cause = " ".join(str(error).split())
-        raise ValueError(
-            f"{name} is not a folder, and the hub does not give it: {cause}"
-        ) from error
+    return hub.find_folder(name, _SIDE_FILES + _WEIGHT_FILES)
 
 
 def load_model(folder: Path, options: ModelOptions) -> LanguageModel:

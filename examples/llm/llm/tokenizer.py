@@ -8,7 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NoReturn, Protocol
 
-from llm.files import read_json, read_json_if_any, read_text
+from common.files import read_json, read_json_if_any, read_text
+from common.token_files import tokenizer_from
 
 
 class _Codec(Protocol):
@@ -19,12 +20,7 @@ class _Codec(Protocol):
 
 class _Tokenizers:
     def __init__(self, path: Path, _settings: dict[str, Any]) -> None:
-        import tokenizers  # noqa: PLC0415
-
-        fields = read_json(path) | {"truncation": None, "padding": None}
-        loaded = tokenizers.Tokenizer.from_str(json.dumps(fields))
-        # Version 1 has this step. Transformers still asks for an earlier one.
-        self._own: Any = loaded.compile() if hasattr(loaded, "compile") else loaded
+        self._own = tokenizer_from(read_json(path))
 
     def encode(self, text: str, with_specials: bool) -> list[int]:
         return list(self._own.encode(text, add_special_tokens=with_specials).ids)

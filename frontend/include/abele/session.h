@@ -10,6 +10,7 @@
 #include "abele/graph.h"
 #include "abele/host_array.h"
 #include "abele/ir.h"
+#include "abele/loaded_session.h"
 #include "abele/location.h"
 #include "abele/outputs.h"
 #include "abele/session_base.h"
@@ -55,6 +56,8 @@ class ABELE_API Session : public SessionBase {
   /// A Session with the same code and variables but an arena of its own, for another thread.
   /// Programs that write no variable then run at the same time.
   Session new_context() const;
+  /// This very Session, by the names that its export would have. So the same code can run either.
+  LoadedSession by_name() const { return LoadedSession(context()); }
 
   Outputs create_host_outputs(const ProgramRef& program = {}, Location where = {}) const;
   std::vector<HostToDeviceStream> expected_inputs(const ProgramRef& program = {},

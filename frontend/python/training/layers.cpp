@@ -49,8 +49,8 @@ Layer group_norm(Size num_groups, Size num_channels, double eps) {
   return nn::GroupNorm(num_groups, num_channels, eps, caller());
 }
 
-Layer batch_norm(Size num_features, double eps, double momentum) {
-  return nn::BatchNorm(num_features, {eps, momentum}, caller());
+Layer batch_norm(Size num_features, double eps, double momentum, bool sync) {
+  return nn::BatchNorm(num_features, {eps, momentum, sync}, caller());
 }
 
 Tensor attend(const nn::MultiheadAttention& self, const Tensor& query, const OptionalTensor& key,
@@ -90,14 +90,15 @@ void bind_layers(py::module_& module) {
   module.def("LayerNorm", &layer_norm, "features"_a, "eps"_a, "bias"_a);
   module.def("RMSNorm", &rms_norm, "features"_a, "eps"_a);
   module.def("GroupNorm", &group_norm, "num_groups"_a, "num_channels"_a, "eps"_a);
-  module.def("BatchNorm", &batch_norm, "num_features"_a, "eps"_a, "momentum"_a);
+  module.def("BatchNorm", &batch_norm, "num_features"_a, "eps"_a, "momentum"_a, "sync"_a);
 
   using Attention = nn::MultiheadAttention;
   py::class_<Attention, nn::Module>(module, "MultiheadAttention")
-      .def(py::init([](Size embed_dim, Size num_heads, double dropout, bool bias) {
-             return Attention(embed_dim, num_heads, {dropout, bias}, caller());
-           }),
-           "embed_dim"_a, "num_heads"_a, "dropout"_a, "bias"_a)
+      .def(py::init(
+               [](Size embed_dim, Size num_heads, double dropout, bool bias, Size kdim, Size vdim) {
+                 return Attention(embed_dim, num_heads, {dropout, bias, kdim, vdim}, caller());
+               }),
+           "embed_dim"_a, "num_heads"_a, "dropout"_a, "bias"_a, "kdim"_a, "vdim"_a)
       .def("out_proj", [](const Attention& self) { return Layer(self.out_proj()); })
       .def("forward", &attend, "query"_a, "key"_a, "value"_a, "mask"_a, "key_mask"_a, "causal"_a,
            "cache"_a);

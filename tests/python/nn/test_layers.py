@@ -97,6 +97,25 @@ def test_batch_norm_trains_and_evaluates_on_the_same_state(device):
     assert layer.num_batches_tracked.value == 1
 
 
+def test_a_synchronised_batch_norm_sees_the_batches_of_all_replicas():
+    layer, x, weights = nn.BatchNorm(3, sync=True), 2 * normal(2, 2, 3, 5) + 1, normal(2, 2, 3, 5)
+    ir = abele.Ir(replication=2)
+    with ir.main_graph, nn.mode(training=True):
+        own, factors = (ops.host_load(abele.h2d_stream((2, 3, 5), abele.float32, n)) for n in "xw")
+        grad, y = abele.grad(lambda t: (ops.sum((y := layer(t)) * factors), y), has_aux=True)(own)
+        for name, result in (("y", y), ("grad", grad)):
+            ops.host_store(abele.d2h_stream(result.shape, result.dtype, name), result)
+    session = abele.Session(ir).by_name()
+    results, axes = session.run({"x": x, "w": weights}), (0, 1, 3)
+    y = standardised(x, axes)
+    centred = (
+        weights - weights.mean(axes, keepdims=True) - y * (weights * y).mean(axes, keepdims=True)
+    )
+    assert_close(results["y"], y)
+    assert_close(results["grad"], centred / np.sqrt(x.var(axes, keepdims=True) + 1e-5))
+    assert_close(session.get_tensor_data("running_var"), 0.9 + 0.1 * x.var(axes, ddof=1))
+
+
 def test_dropout(device):
     layer, x = nn.Dropout(0.25), np.full(4000, 3, np.float32)
     assert_close(abele.jit(layer, device)(x), x)
@@ -114,7 +133,9 @@ def test_dropout_needs_a_seed():
 
 
 def attention(p, query, source, mask):
-    weights, biases = np.split(p["in_proj_weight"], 3), np.split(p["in_proj_bias"], 3)
+    weights = [p[name] for name in p if name.endswith("_proj_weight")]
+    weights = weights if len(weights) == 3 else np.split(*weights, 3)
+    biases = np.split(p["in_proj_bias"], 3)
     q, k, v = (
         (x @ w.T + b).reshape(*x.shape[:2], 2, 4)
         for x, w, b in zip((query, source, source), weights, biases, strict=True)
@@ -132,6 +153,13 @@ def test_attention(device, dropout):
     call = abele.jit(in_training(layer), device)
     assert_close(call(SEED, x, causal=True), attention(p, x, x, np.tri(3)))
     assert_close(call(SEED, x, source, mask=mask), attention(p, x, source, mask))
+
+
+def test_attention_to_a_source_of_another_width(device):
+    layer, x, source = nn.MultiheadAttention(8, 2, kdim=6, vdim=6), normal(2, 3, 8), normal(2, 5, 6)
+    p = scrambled(layer)
+    assert list(p)[:3] == ["q_proj_weight", "k_proj_weight", "v_proj_weight"]
+    assert_close(abele.jit(layer, device)(x, source), attention(p, x, source, 1))
 
 
 def test_a_cache_gives_what_the_whole_sequence_does(device):

@@ -13,6 +13,10 @@ struct MultiheadAttentionOptions {
   /// Of the attention weights. While it drops, the scores are stored whole.
   double dropout = 0;
   bool bias = true;
+  /// The features of what gives the keys and the values. If either is not `embed_dim`, there are
+  /// "q_proj_weight", "k_proj_weight" and "v_proj_weight" in place of "in_proj_weight".
+  std::optional<std::int64_t> kdim;
+  std::optional<std::int64_t> vdim;
 };
 
 /// The keys and values of the positions before `position`, an integer of one element.

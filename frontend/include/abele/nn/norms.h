@@ -50,10 +50,12 @@ struct BatchNormOptions {
   double eps = 1e-5;
   /// The share of a batch in the running statistics.
   double momentum = 0.1;
+  /// The statistics are those of all replicas' batches, and not of each one's own.
+  bool sync = false;
 };
 
-/// Of (batch, channels, ...), with any number of further axes. Each replica uses the statistics of
-/// its own batch. If `running_mean` is frozen, it trains as it evaluates.
+/// Of (batch, channels, ...), with any number of further axes. If `running_mean` is frozen, it
+/// trains as it evaluates.
 class ABELE_API BatchNorm : public Module {
  public:
   explicit BatchNorm(std::int64_t num_features, const BatchNormOptions& options = {},

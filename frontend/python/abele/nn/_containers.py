@@ -30,7 +30,7 @@ class ModuleList(Module):
     def __len__(self) -> int:
         return len(self._layers)
 
-    def __iter__(self) -> Iterator[Layer]:
+    def __iter__(self) -> Iterator[Any]:
         return iter(self._layers)
 
     @overload

@@ -123,16 +123,19 @@ class GroupNorm(_Layer):
 class BatchNorm(_Layer):
     """Of (batch, channels, ...), with any number of further axes.
 
-    Each replica uses the statistics of its own batch. If `running_mean` is frozen, it trains as it
-    evaluates.
+    Each replica uses the statistics of its own batch, or with `sync` those of all replicas'. If
+    `running_mean` is frozen, it trains as it evaluates.
     """
 
     weight: Parameter
     running_mean: Parameter
     running_var: Parameter
 
-    def __init__(self, num_features: int, eps: float = 1e-5, momentum: float = 0.1) -> None:
-        self._become(native.BatchNorm(num_features, eps, momentum), eps=eps, momentum=momentum)
+    def __init__(
+        self, num_features: int, eps: float = 1e-5, momentum: float = 0.1, *, sync: bool = False
+    ) -> None:
+        layer = native.BatchNorm(num_features, eps, momentum, sync)
+        self._become(layer, eps=eps, momentum=momentum, sync=sync)
 
 
 class KeyValueCache(NamedTuple):
@@ -147,15 +150,28 @@ class KeyValueCache(NamedTuple):
 
 
 class MultiheadAttention(Module):
-    """Of (batch, length, features). `dropout` is that of the attention weights."""
+    """Of (batch, length, features). `dropout` is that of the attention weights.
+
+    `kdim` and `vdim` are the features of what gives the keys and the values. If either is not
+    `embed_dim`, there are `q_proj_weight`, `k_proj_weight` and `v_proj_weight` in place of
+    `in_proj_weight`.
+    """
 
     _tree: native.MultiheadAttention
     in_proj_weight: Parameter
 
     def __init__(
-        self, embed_dim: int, num_heads: int, dropout: float = 0.0, bias: bool = True
+        self,
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        bias: bool = True,
+        *,
+        kdim: int | None = None,
+        vdim: int | None = None,
     ) -> None:
-        self._tree = native.MultiheadAttention(embed_dim, num_heads, dropout, bias)
+        widths = (embed_dim if width is None else width for width in (kdim, vdim))
+        self._tree = native.MultiheadAttention(embed_dim, num_heads, dropout, bias, *widths)
         self._settings = {"num_heads": num_heads, "dropout": dropout}
 
     @property

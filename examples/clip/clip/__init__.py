@@ -1,0 +1,7 @@
+"""CLIP and CoCa, as OpenCLIP has them."""
+
+import sys
+from pathlib import Path
+
+# The package `common` lies beside this application.
+sys.path.append(str(Path(__file__).resolve().parents[2]))

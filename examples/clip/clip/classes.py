@@ -1,0 +1,79 @@
+"""Images in a folder for each class, and the prompts that stand for the classes."""
+
+import json
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+from clip.images import Source
+from common.files import read_text
+
+_TEMPLATES = ["a photo of a {}.", "a picture of a {}.", "a {}."]
+
+
+class Classes(NamedTuple):
+    images: list[Source]
+    labels: list[int]
+    # As many for each class.
+    prompts: list[list[str]]
+
+
+def read_classes(root: Path, names_file: Path | None, templates_file: Path | None) -> Classes:
+    folders = sorted(path for path in root.iterdir() if path.is_dir() and not _is_hidden(path))
+    if all(folder.name.isdecimal() for folder in folders):
+        folders.sort(key=lambda folder: int(folder.name))
+    endings = Image.registered_extensions()
+    labelled = [
+        (Source(str(path), str(folder)), label)
+        for label, folder in enumerate(folders)
+        for path in sorted(folder.rglob("*"))
+        if endings.get(path.suffix.lower()) in Image.OPEN and not _is_hidden(path)
+    ]
+    if not labelled:
+        raise ValueError(f"{root} has no folders with images in them")
+    templates = _read_templates(templates_file) if templates_file else _TEMPLATES
+    prompts = [
+        [template.replace("{}", name) for template in templates]
+        for name in _names(root, folders, names_file)
+    ]
+    return Classes([image for image, _ in labelled], [label for _, label in labelled], prompts)
+
+
+def _is_hidden(path: Path) -> bool:
+    return path.name.startswith((".", "__MACOSX"))
+
+
+def _names(root: Path, folders: list[Path], file: Path | None) -> list[str]:
+    if file is None:
+        if all(re.fullmatch(r"n?[0-9]+", folder.name) for folder in folders):
+            raise ValueError(f"the folders in {root} are numbered; give --zeroshot-classnames")
+        return [folder.name.replace("_", " ") for folder in folders]
+    names = _read_list(file)
+    if len(names) != len(folders):
+        raise ValueError(f"{file} has {len(names)} names, but {root} has {len(folders)} folders")
+    return names
+
+
+def _read_templates(path: Path) -> list[str]:
+    templates = _read_list(path)
+    for template in templates:
+        if "{}" not in template:
+            raise ValueError(f"{path}: {template!r} has no {{}} for the name of the class")
+    return templates
+
+
+def _read_list(path: Path) -> list[str]:
+    """A JSON array, or else a text on each line."""
+    text = read_text(path)
+    if path.suffix.lower() != ".json":
+        entries = [line.strip() for line in text.split("\n") if line.strip()]
+    else:
+        try:
+            entries = json.loads(text)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"{path}:{error.lineno}: this is not JSON: {error.msg}") from None
+    if not (entries and isinstance(entries, list) and all(type(e) is str for e in entries)):
+        raise ValueError(f"{path}: expected a list of texts")
+    return entries

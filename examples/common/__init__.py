@@ -1,0 +1,1 @@
+"""What the applications share: reading the files that people give them."""

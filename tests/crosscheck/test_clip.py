@@ -1,0 +1,183 @@
+"""examples/clip against OpenCLIP, at full size."""
+
+import json
+import math
+import shutil
+from pathlib import Path
+
+import numpy as np
+import open_clip
+import pytest
+import torch
+import transformers
+from PIL import Image
+
+import abele
+from abele import nn
+from clip.architecture import CONFIGS, read_architecture
+from clip.images import Source, decode
+from clip.objective import Objective
+from clip.options import parse
+from clip.programs import new_model
+from clip.tokenizer import Tokenizer
+from clip.weights import load_pretrained, load_pretrained_text
+from common import hub
+from small_clips import ACCEPTANCE, LOCKED_IMAGE, LOCKED_TEXT, checkpoint, logged, train
+
+MERGES = str(Path(open_clip.__file__).with_name("bpe_simple_vocab_16e6.txt.gz"))
+REAL_T5 = "google/flan-t5-small"
+CAPTIONS = [
+    "A photo of two CATS, who're asleep.",
+    "  caf\u00c3\u00a9 &amp;amp; \u201ccr\u00e8me\u201d\tin 2024!!! \u732b \U0001f408",
+    "far too long " * 40,
+]
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    # It holds gigabytes.
+    shutil.rmtree(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("flags", "count"),
+    [
+        ("RN50", 102_007_137),
+        ("coca_ViT-B-32", 253_560_065),
+        (f"mt5-base-ViT-B-32 {LOCKED_TEXT}", 365_708_673),
+        (f"ViT-B-32 {LOCKED_IMAGE}", 151_277_313),
+        ("ViT-B-32 --torchscript", 151_277_313),
+    ],
+)
+def test_the_five_acceptance_runs(flags, count):
+    folder = train("run", f"{ACCEPTANCE} --model {flags}")
+    assert f" {count:,} parameters" in (folder / "out.log").read_text()
+    rates = [1e-3, 1e-3] if "accum" in flags else [1e-3, 1e-3, 7.5e-4, 2.5e-4]
+    assert logged(folder, "lr") == pytest.approx(rates)
+    assert all(np.isfinite(array).all() for array in checkpoint(folder).values())
+    if "mt5" not in flags:
+        losses = logged(folder, "contrastive_loss" if "coca" in flags else "loss")
+        assert losses == pytest.approx([math.log(16 / len(rates))] * len(rates), 1e-4)
+
+
+def their_model(name):
+    """OpenCLIP's, from its own config, and the config of ours. Neither has dropout."""
+    if "mt5" not in name:
+        return open_clip.create_model(name), name
+    config = json.loads((CONFIGS / f"{name}.json").read_text())
+    sizes = config["text_cfg"]["hf_model_config"]
+    sizes["dropout_rate"] = 0
+    Path("still.json").write_text(json.dumps(config))
+    # OpenCLIP builds a decoder too, and drops it.
+    transformers.MT5Config(**sizes, num_decoder_layers=1).save_pretrained("mt5")
+    text = open_clip.get_model_config(name)["text_cfg"]
+    text |= {"hf_model_name": "mt5", "hf_proj_type": "mlp"}
+    return open_clip.create_model(name, text_cfg=text, pretrained_text=False), "still.json"
+
+
+def their_figures(model, images, tokens):
+    scaled = (images / 255 - open_clip.OPENAI_DATASET_MEAN) / open_clip.OPENAI_DATASET_STD
+    tokens = torch.tensor(tokens).long()
+    found = model(torch.tensor(scaled).permute(0, 3, 1, 2), tokens)
+    if not isinstance(found, dict):
+        return open_clip.ClipLoss()(*found), found[0], found[1]
+    found |= {"logits": found["logits"][:, :-1], "labels": tokens[:, 1:]}
+    loss = sum(open_clip.CoCaLoss(2.0, 1.0)(**found))
+    return loss, found["image_features"], found["text_features"]
+
+
+def distance(ours, theirs):
+    return float(torch.dist(torch.tensor(ours), theirs))
+
+
+@pytest.mark.parametrize("name", ["RN50", "ViT-B-32", "coca_ViT-B-32", "mt5-base-ViT-B-32"])
+def test_features_losses_and_gradients(name, capsys):
+    torch.manual_seed(0)
+    theirs, config = their_model(name)
+    with torch.no_grad():
+        # Gains and biases that start alike would hide a mix-up. CoCa's head starts unset.
+        for path, parameter in theirs.named_parameters():
+            if parameter.ndim == 1:
+                parameter += 0.1 * torch.randn_like(parameter)
+            elif path == "text_decoder.text_projection":
+                parameter.normal_(std=512**-0.5)
+    abele.save_tensors("theirs.safetensors", theirs.state_dict())
+    ours = new_model(parse(["--model", config, "--train-data", "unread"]))
+    load_pretrained(ours, "theirs.safetensors")
+    coarse = np.random.default_rng(0).integers(256, size=(3, 4, 4, 3), dtype=np.uint8)
+    images = np.stack([Image.fromarray(each).resize((224, 224)) for each in coarse])
+    tokens = Tokenizer(MERGES, read_architecture("ViT-B-32").text)(CAPTIONS)
+    tokens = tokens[:, -ours.sizes.text.context_length :]
+
+    @abele.jit
+    def step(images, tokens):
+        def loss():
+            with nn.mode(training=True):
+                return Objective(ours)(images, tokens)["loss"]
+
+        features = ours.encode_image(images), ours.encode_text(tokens)
+        return features, nn.value_and_grad(loss, ours.parameters())()
+
+    features, (loss, gradients) = step(images, tokens)
+    theirs = theirs.double()
+    with torch.no_grad():
+        expected = their_figures(theirs.eval(), images, tokens)[1:]
+    their_loss = their_figures(theirs.train(), images, tokens)[0]
+    their_loss.backward()
+
+    own = {path: parameter.grad for path, parameter in theirs.named_parameters()}
+    assert own.keys() == gradients.keys()
+    # Some cancel to nothing, such as that of a bias before a softmax.
+    floor = 1e-4 * max(float(gradient.norm()) for gradient in own.values())
+    errors = {k: distance(gradients[k], g) / max(float(g.norm()), floor) for k, g in own.items()}
+    worst, apart = max(errors, key=errors.get), max(map(distance, features, expected))
+    with capsys.disabled():
+        print(f"\n{name}: features {apart:.1e}, gradients {errors[worst]:.1e} ({worst})")
+    assert apart < 1e-4
+    assert loss == pytest.approx(their_loss.item(), 1e-5)
+    assert errors[worst] < 1e-3
+    for path, statistic in theirs.named_buffers():
+        if path in (state := ours.parameters_and_state()):
+            np.testing.assert_allclose(state[path].value, statistic, 1e-4, 1e-6, err_msg=path)
+
+
+def test_tokens():
+    ours = Tokenizer(MERGES, read_architecture("ViT-B-32").text)
+    texts = [*CAPTIONS, *open_clip.IMAGENET_CLASSNAMES]
+    np.testing.assert_array_equal(ours(texts), open_clip.tokenize(texts))
+
+
+@pytest.mark.parametrize("shape", [(300, 451), (333, 250), (97, 100)])
+def test_the_pixels_of_evaluation(shape):
+    image = Image.fromarray(np.random.default_rng(0).integers(256, size=(*shape, 3), dtype="u1"))
+    image.save("a.png")
+    theirs = open_clip.image_transform(224, False, mean=(0, 0, 0), std=(1, 1, 1))(image)
+    ours = decode([Source("a.png", "")], 224, None)[0]
+    np.testing.assert_array_equal(ours, (255 * theirs).round().permute(1, 2, 0))
+
+
+def test_a_real_t5_and_its_tokenizer():
+    config = json.loads((CONFIGS / "mt5-base-ViT-B-32.json").read_text())
+    sizes, real = (
+        config["text_cfg"]["hf_model_config"],
+        transformers.AutoConfig.from_pretrained(REAL_T5),
+    )
+    sizes |= {key: getattr(real, key) for key in sizes}
+    Path("small.json").write_text(json.dumps(config))
+    ours = new_model(parse(["--model", "small.json", "--train-data", "unread"]))
+    load_pretrained_text(ours, REAL_T5)
+
+    texts = [CAPTIONS[0], CAPTIONS[2].strip()]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(REAL_T5)
+    inputs = tokenizer(
+        texts, padding="max_length", max_length=77, truncation=True, return_tensors="pt"
+    )
+    pieces = str(hub.find_folder(REAL_T5, ["spiece.model"]) / "spiece.model")
+    for source in (REAL_T5, pieces):
+        np.testing.assert_array_equal(Tokenizer(source, ours.sizes.text)(texts), inputs.input_ids)
+    with torch.no_grad():
+        expected = transformers.T5EncoderModel.from_pretrained(REAL_T5)(**inputs).last_hidden_state
+    found = abele.jit(ours.text.transformer)(inputs.input_ids.int().numpy())
+    np.testing.assert_allclose(found, expected, 0, 1e-4)
