@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <numbers>
 
+#include "ir/normal_distribution.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 // A rule uses forward values freely and serves every operand: what proves unneeded is dropped.
@@ -23,6 +24,17 @@ Gradients of_abs(Term g, Term x) {
   const Term positive = b.compare(Comparison::gt, x, 0.0);
   const Term negative = b.compare(Comparison::lt, x, 0.0);
   return {b.select(positive, g, b.mask(negative, -g))};
+}
+
+/// The derivatives of the fit that defines it would be less accurate than the fit.
+Gradients of_gelu_erf_grad(Term g, ir::GeluErfGradOp op) {
+  ir::Builder& b = g.builder();
+  const mlir::Type element = ir::element_of(g);
+  const Term x = b.convert(op.getInput(), element.isF64() ? element : b.getF32Type());
+  const Term density = ir::normal_density(x);
+  const Term on_bell = b.compare(Comparison::ne, density, 0.0);
+  const Term curvature = b.convert(b.mask(on_bell, density * (2.0 - x * x)), element);
+  return {g * b.term(op.getGrad()) * curvature, b.make<ir::GeluErfGradOp>(op.getInput(), g)};
 }
 
 /// An operand gets nothing if it `loses` to the other, and half in a tie.
@@ -366,6 +378,8 @@ std::optional<Gradients> apply_rule(ir::Builder& b, mlir::Operation* op,
       .Case([&](ir::OwnRowOp row) { return G{Group{row.getGroups()}.all_gather(g, x)}; })
       .Case([&](ir::SurrogateOp) { return G{mlir::Value(), g}; })
       .Case([&](ir::GeluOp) { return G{b.make<ir::GeluGradOp>(x, g)}; })
+      .Case([&](ir::GeluErfOp) { return G{b.make<ir::GeluErfGradOp>(x, g)}; })
+      .Case([&](ir::GeluErfGradOp slope) { return of_gelu_erf_grad(g, slope); })
       .Case([&](ir::SoftmaxOp s) { return G{b.make<ir::SoftmaxGradOp>(y, g, s.getAxis())}; })
       .Case([&](ir::LogSoftmaxOp s) { return G{b.make<ir::LogSoftmaxGradOp>(y, g, s.getAxis())}; })
       .Case([&](ir::CrossEntropyOp loss) { return of_cross_entropy(b, loss, of_results); })

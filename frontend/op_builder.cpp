@@ -18,8 +18,8 @@ bool keeps_positions(mlir::Operation* op) {
   if (auto view = mlir::dyn_cast<ir::ViewOp>(op)) {
     return view->getOperand(0).getType() == view.getType() && !view.getPermutation();
   }
-  return mlir::isa<ir::ElementwiseOpInterface, ir::GeluOp, ir::GeluGradOp, ir::PrintGradientOp,
-                   ir::SurrogateOp>(op);
+  return mlir::isa<ir::ElementwiseOpInterface, ir::GeluOp, ir::GeluGradOp, ir::GeluErfOp,
+                   ir::GeluErfGradOp, ir::PrintGradientOp, ir::SurrogateOp>(op);
 }
 
 }  // namespace

@@ -35,6 +35,7 @@ add_library(abele_ir STATIC
   graph_op.cpp
   interpreter.cpp
   invocation.cpp
+  normal_distribution.cpp
   program_ops.cpp
   reference/array.cpp
   reference/collective.cpp

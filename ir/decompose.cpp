@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "ir/builder.h"
+#include "ir/normal_distribution.h"
 #include "ir/ops.h"
 
 namespace abele::ir {
@@ -72,6 +73,19 @@ Values GeluGradOp::decompose(Builder& b) {
   // Far out, the cubic overflows where the bell has long been 0.
   Term on_bell = b.compare(Comparison::ne, bell, 0);
   return finish(b, *this, {widen(b, getGrad()) * (gate + b.mask(on_bell, bell * cubic))});
+}
+
+Values GeluErfOp::decompose(Builder& b) {
+  Term x = widen(b, getInput());
+  return finish(b, *this, {x * normal_distribution(x)});
+}
+
+Values GeluErfGradOp::decompose(Builder& b) {
+  Term x = widen(b, getInput());
+  Term density = normal_density(x);
+  Term on_bell = b.compare(Comparison::ne, density, 0);
+  Term slope = normal_distribution(x) + b.mask(on_bell, x * density);
+  return finish(b, *this, {widen(b, getGrad()) * slope});
 }
 
 Values SoftmaxOp::decompose(Builder& b) {

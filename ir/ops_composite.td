@@ -25,6 +25,14 @@ def GeluGradOp : Abele_SameTypeCompositeOp<"gelu_grad", "`grad` times the slope 
   let arguments = (ins Abele_FloatTensor:$input, Abele_FloatTensor:$grad);
 }
 
+def GeluErfOp : Abele_SameTypeCompositeOp<"gelu_erf", "GELU in its exact form"> {
+  let arguments = (ins Abele_FloatTensor:$input);
+}
+
+def GeluErfGradOp : Abele_SameTypeCompositeOp<"gelu_erf_grad", "`grad` times the slope of that"> {
+  let arguments = (ins Abele_FloatTensor:$input, Abele_FloatTensor:$grad);
+}
+
 let hasVerifier = 1 in {
 def SoftmaxOp : Abele_SameTypeCompositeOp<"softmax", "e^x, scaled to sum to 1 along an axis"> {
   let arguments = (ins Abele_FloatTensor:$input, I64Attr:$axis);

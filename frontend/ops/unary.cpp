@@ -1,8 +1,6 @@
 // The elementwise ops of one operand.
 
-#include <numbers>
 #include <utility>
-#include <vector>
 
 #include "abele/ops/elementwise.h"
 #include "frontend/ops/arrays.h"
@@ -82,44 +80,6 @@ Term is_infinite(Term x) {
 Term self_gated(Term input) {
   const Term x = widened(input);
   return x * primitive<ir::SigmoidOp>(x);
-}
-
-/// The coefficients start with the constant.
-Term polynomial(const std::vector<double>& coefficients, Term x) {
-  Term value = x.builder().constant_like(x, coefficients.back());
-  for (const double next : llvm::drop_begin(llvm::reverse(coefficients))) value = value * x + next;
-  return value;
-}
-
-/// The normal distribution function well below 0. It is the density over -x, times Laplace's
-/// fraction 1 / (1 + u / (1 + 2u / (1 + ...))) in u = 1 / x^2, here cleared of its inner divisions.
-Term lower_tail(Term x, int depth) {
-  std::vector<double> numerator = {1};
-  std::vector<double> denominator = {1};
-  for (int level = depth; level > 0; --level) {
-    std::vector<double> next = denominator;
-    next.resize(std::max(next.size(), numerator.size() + 1));
-    for (const auto [power, factor] : llvm::enumerate(numerator)) next[power + 1] += level * factor;
-    numerator = std::exchange(denominator, std::move(next));
-  }
-  const Term square = x * x;
-  const Term u = 1.0 / square;
-  const Term density =
-      primitive<ir::ExpOp>(square * -0.5) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
-  const Term above = density * polynomial(numerator, u);
-  return above / (polynomial(denominator, u) * -x);
-}
-
-/// 1 + erf cancels in the lower tail, where its slope is still accurate. So the value there comes
-/// from another formula, and every derivative from `erf`.
-Term exact_gelu(Term input) {
-  ir::Builder& b = input.builder();
-  const Term x = widened(input);
-  const auto [edge, depth] = ir::element_of(x).isF64() ? std::pair(-3.0, 48) : std::pair(-2.0, 22);
-  const Term direct = (primitive<ir::ErfOp>(x * (std::numbers::sqrt2 / 2)) + 1.0) * 0.5;
-  const Term tail = lower_tail(x, depth);
-  const Term value = detached(b.select(b.compare(Comparison::lt, x, edge), tail, direct));
-  return x * (value + (direct - detached(direct)));
 }
 
 }  // namespace
@@ -217,11 +177,11 @@ Tensor rsqrt(const Tensor& t, Location where) {
 }
 
 Tensor geluerf(const Tensor& t, Location where) {
-  return compute({"geluerf", where}, exact_gelu, t);
+  return compute({"geluerf", where}, primitive<ir::GeluErfOp>, t);
 }
 
 Tensor geluerf_(const Tensor& t, Location where) {
-  return overwrite({"geluerf_", where}, exact_gelu, t);
+  return overwrite({"geluerf_", where}, primitive<ir::GeluErfOp>, t);
 }
 
 Tensor swish(const Tensor& t, Location where) { return compute({"swish", where}, self_gated, t); }

@@ -100,7 +100,7 @@ def test_features_losses_and_gradients(name, capsys):
         # Gains and biases that start alike would hide a mix-up. CoCa's head starts unset.
         for path, parameter in theirs.named_parameters():
             if parameter.ndim == 1:
-                parameter += 0.1 * torch.randn_like(parameter)
+                parameter.add_(0.1 * torch.randn_like(parameter))
             elif path == "text_decoder.text_projection":
                 parameter.normal_(std=512**-0.5)
     abele.save_tensors("theirs.safetensors", theirs.state_dict())

@@ -1,5 +1,6 @@
 """What the table of ops cannot say: gradients at kinks, aliasing, and the forms of arguments."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -48,6 +49,19 @@ def test_gradients_at_kinks_and_far_out(device):
     jobs = [(partial(gradient, function), [f32(*x)]) for function, x, _ in KINKS]
     for (function, x, expected), [actual] in zip(KINKS, evaluate_all(device, jobs), strict=True):
         np.testing.assert_array_equal(actual, expected, err_msg=f"{function} at {x}")
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 5e-7), (np.float64, 1e-14)])
+def test_the_slope_and_the_curvature_of_the_exact_gelu(device, dtype, tolerance):
+    x = np.linspace(-8, 8, 1025)
+    density = np.exp(-x * x / 2) / math.sqrt(2 * math.pi)
+    below = np.array([math.erfc(-each / math.sqrt(2)) / 2 for each in x])
+    slope = abele.grad(lambda x: ops.sum(ops.geluerf(x)))
+    curvature = abele.grad(lambda x: ops.sum(slope(x)))
+    for function, expected in ((slope, below + x * density), (curvature, (2 - x * x) * density)):
+        np.testing.assert_allclose(
+            evaluate(device, function, x.astype(dtype)), expected, 0, tolerance
+        )
 
 
 @pytest.mark.parametrize(
