@@ -1,5 +1,6 @@
 """examples/clip against OpenCLIP, at full size."""
 
+import copy
 import json
 import math
 import shutil
@@ -22,7 +23,8 @@ from clip.programs import new_model
 from clip.tokenizer import Tokenizer
 from clip.weights import load_pretrained, load_pretrained_text
 from common import hub
-from small_clips import ACCEPTANCE, LOCKED_IMAGE, LOCKED_TEXT, checkpoint, logged, train
+from make_fashion import write_fashion
+from small_clips import ACCEPTANCE, LOCKED_IMAGE, LOCKED_TEXT, checkpoint, logged, results, train
 
 MERGES = str(Path(open_clip.__file__).with_name("bpe_simple_vocab_16e6.txt.gz"))
 REAL_T5 = "google/flan-t5-small"
@@ -62,6 +64,13 @@ def test_the_five_acceptance_runs(flags, count):
         assert losses == pytest.approx([math.log(16 / len(rates))] * len(rates), 1e-4)
 
 
+def test_a_small_clip_learns_fashion_mnist():
+    write_fashion(Path("/usr/share/datasets/fashion-mnist"), Path())
+    data = "--model fashion-ViT --train-data train.csv --imagenet-val test --workers 2"
+    folder = train("run", f"{data} --batch-size 128 --epochs 3 --lr 2e-3 --warmup 100 --wd 0.1")
+    assert results(folder)[-1]["imagenet-zeroshot-val-top1"] > 0.8
+
+
 def their_model(name):
     """OpenCLIP's, from its own config, and the config of ours. Neither has dropout."""
     if "mt5" not in name:
@@ -73,14 +82,14 @@ def their_model(name):
     # OpenCLIP builds a decoder too, and drops it.
     transformers.MT5Config(**sizes, num_decoder_layers=1).save_pretrained("mt5")
     text = open_clip.get_model_config(name)["text_cfg"]
-    text |= {"hf_model_name": "mt5", "hf_proj_type": "mlp"}
-    return open_clip.create_model(name, text_cfg=text, pretrained_text=False), "still.json"
+    text |= {"hf_model_name": "mt5", "hf_proj_type": "mlp", "hf_model_pretrained": False}
+    return open_clip.create_model(name, text_cfg=text), "still.json"
 
 
 def their_figures(model, images, tokens):
     scaled = (images / 255 - open_clip.OPENAI_DATASET_MEAN) / open_clip.OPENAI_DATASET_STD
     tokens = torch.tensor(tokens).long()
-    found = model(torch.tensor(scaled).permute(0, 3, 1, 2), tokens)
+    found = model(torch.tensor(scaled).to(model.logit_scale.dtype).permute(0, 3, 1, 2), tokens)
     if not isinstance(found, dict):
         return open_clip.ClipLoss()(*found), found[0], found[1]
     found |= {"logits": found["logits"][:, :-1], "labels": tokens[:, 1:]}
@@ -90,6 +99,15 @@ def their_figures(model, images, tokens):
 
 def distance(ours, theirs):
     return float(torch.dist(torch.tensor(ours), theirs))
+
+
+def worst_error(gradients, model):
+    """Relative to the norm of each of the model's own gradients."""
+    own = {path: parameter.grad for path, parameter in model.named_parameters()}
+    assert own.keys() == gradients.keys()
+    # Some cancel to nothing, such as that of a bias before a softmax.
+    floor = 1e-4 * max(float(gradient.norm()) for gradient in own.values())
+    return max(distance(gradients[k], g) / max(float(g.norm()), floor) for k, g in own.items())
 
 
 @pytest.mark.parametrize("name", ["RN50", "ViT-B-32", "coca_ViT-B-32", "mt5-base-ViT-B-32"])
@@ -121,23 +139,25 @@ def test_features_losses_and_gradients(name, capsys):
         return features, nn.value_and_grad(loss, ours.parameters())()
 
     features, (loss, gradients) = step(images, tokens)
+    rounded = copy.deepcopy(theirs) if name == "RN50" else None
     theirs = theirs.double()
     with torch.no_grad():
         expected = their_figures(theirs.eval(), images, tokens)[1:]
     their_loss = their_figures(theirs.train(), images, tokens)[0]
     their_loss.backward()
 
-    own = {path: parameter.grad for path, parameter in theirs.named_parameters()}
-    assert own.keys() == gradients.keys()
-    # Some cancel to nothing, such as that of a bias before a softmax.
-    floor = 1e-4 * max(float(gradient.norm()) for gradient in own.values())
-    errors = {k: distance(gradients[k], g) / max(float(g.norm()), floor) for k, g in own.items()}
-    worst, apart = max(errors, key=errors.get), max(map(distance, features, expected))
+    apart, error = max(map(distance, features, expected)), worst_error(gradients, theirs)
+    report, limit = f"{name}: features {apart:.1e}, gradients {error:.1e}", 1e-4
+    if rounded:
+        # Rounding puts a few of its millions of ReLUs on the other side of 0, in any float32 run.
+        their_figures(rounded.train(), images, tokens)[0].backward()
+        own = worst_error({k: p.grad.numpy() for k, p in rounded.named_parameters()}, theirs)
+        report, limit = f"{report}, PyTorch's in float32 {own:.1e}", 4 * own
     with capsys.disabled():
-        print(f"\n{name}: features {apart:.1e}, gradients {errors[worst]:.1e} ({worst})")
-    assert apart < 1e-4
+        print(f"\n{report}")
+    assert apart < 1e-5
     assert loss == pytest.approx(their_loss.item(), 1e-5)
-    assert errors[worst] < 1e-3
+    assert error < limit
     for path, statistic in theirs.named_buffers():
         if path in (state := ours.parameters_and_state()):
             np.testing.assert_allclose(state[path].value, statistic, 1e-4, 1e-6, err_msg=path)
