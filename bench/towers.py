@@ -89,7 +89,7 @@ def _abele() -> _Build:
     def build(options: Any, weights: str, batches: list[Batch]) -> list[Step]:
         model = programs.new_model(options)
         model.load(weights)
-        session = abele.Session(programs.build(model, options, STEPS)).by_name()
+        session = abele.Session(programs.build(model, options, programs.Course(STEPS))).by_name()
 
         def step(images: NDArray[Any], tokens: NDArray[Any]) -> float:
             return float(session.run({"images": images, "tokens": tokens})["loss"])
@@ -125,7 +125,7 @@ def _open_clip() -> _Build:
 
         def pixels(images: NDArray[Any]) -> Any:
             """OpenCLIP's workers do this, so it is not timed."""
-            scaled = (images / 255 - options.image_mean) / options.image_std
+            scaled = (images / 255 - open_clip.OPENAI_DATASET_MEAN) / open_clip.OPENAI_DATASET_STD
             return torch.tensor(scaled, dtype=torch.float32).permute(0, 3, 1, 2)
 
         model.train()

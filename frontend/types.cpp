@@ -4,6 +4,8 @@
 #include <array>
 #include <charconv>
 
+#include "passes/dtypes.h"
+
 namespace abele::detail {
 namespace {
 
@@ -67,21 +69,7 @@ double largest_of(DType dtype) {
 }
 
 DType dtype_in(mlir::Type tensor) {
-  const mlir::Type element = mlir::cast<ir::TensorType>(tensor).getElementType();
-  if (element.isF32()) return float32;
-  if (auto real = mlir::dyn_cast<mlir::FloatType>(element)) {
-    return *std::ranges::find_if(all_dtypes(), [&](DType dtype) {
-      return is_floating_point(dtype) && &semantics_of(dtype) == &real.getFloatSemantics();
-    });
-  }
-  const bool is_unsigned = ir::is_unsigned(element);
-  switch (element.getIntOrFloatBitWidth()) {
-    case 1: return bool_;
-    case 8: return is_unsigned ? uint8 : int8;
-    case 16: return is_unsigned ? uint16 : int16;
-    case 32: return is_unsigned ? uint32 : int32;
-    default: return is_unsigned ? uint64 : int64;
-  }
+  return passes::dtype_of_element(mlir::cast<ir::TensorType>(tensor).getElementType());
 }
 
 TensorSpec spec_of(mlir::Type tensor) {

@@ -1,5 +1,6 @@
 add_library(abele_passes STATIC
-  backend.cpp build_id.cpp compile.cpp pipeline.cpp serialise.cpp work.cpp)
+  backend.cpp build_id.cpp compile.cpp dtypes.cpp format_fields.cpp library_commands.cpp
+  pipeline.cpp serialise.cpp work.cpp)
 abele_use_mlir(abele_passes)
 target_link_libraries(abele_passes PRIVATE abele_ir abele_format)
 # For the numbers in abele/dtype.h. The compiler links nothing else of the runtime.

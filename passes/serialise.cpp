@@ -1,154 +1,20 @@
 #include "passes/serialise.h"
 
-#include "abele/dtype.h"
 #include "ir/purpose.h"
 #include "llvm/ADT/BitVector.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/JSON.h"
 #include "passes/cuda/library_matmul.h"
+#include "passes/format_fields.h"
 #include "passes/fusion/source.h"
 #include "passes/graph/dataflow.h"
+#include "passes/library_commands.h"
 #include "passes/memory/plan.h"
-#include "passes/work.h"
 #include "runtime/format/executable.pb.h"
 
 namespace abele::passes {
 namespace {
 
 using Commands = google::protobuf::RepeatedPtrField<format::Command>;
-
-DType dtype_of_float(mlir::Type element) {
-  return llvm::TypeSwitch<mlir::Type, DType>(element)
-      .Case([](mlir::Float8E4M3FNUZType) { return float8_143; })
-      .Case([](mlir::Float8E5M2FNUZType) { return float8_152; })
-      .Case([](mlir::Float8E4M3FNType) { return float8_e4m3fn; })
-      .Case([](mlir::Float8E5M2Type) { return float8_e5m2; })
-      .Case([](mlir::Float16Type) { return float16; })
-      .Case([](mlir::BFloat16Type) { return bfloat16; })
-      .Case([](mlir::Float64Type) { return float64; })
-      .Default(float32);
-}
-
-DType dtype_of_element(mlir::Type element) {
-  if (ir::is_bool(element)) return bool_;
-  if (ir::is_float(element)) return dtype_of_float(element);
-  const bool is_unsigned = ir::is_unsigned(element);
-  switch (element.getIntOrFloatBitWidth()) {
-    case 8: return is_unsigned ? uint8 : int8;
-    case 16: return is_unsigned ? uint16 : int16;
-    case 32: return is_unsigned ? uint32 : int32;
-    default: return is_unsigned ? uint64 : int64;
-  }
-}
-
-uint32_t dtype_number(mlir::Value value) {
-  return static_cast<uint32_t>(dtype_of_element(ir::element_of(value)));
-}
-
-/// A path or a name may hold any bytes, but a Python string or a trace may not.
-std::string as_utf8(llvm::StringRef text) {
-  return llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text);
-}
-
-std::string location_of(mlir::Operation* op) { return as_utf8(ir::describe(op->getLoc())); }
-
-void write_type(mlir::Type type, format::TensorType& out) {
-  auto tensor = mlir::cast<ir::TensorType>(type);
-  out.set_dtype(static_cast<uint32_t>(dtype_of_element(tensor.getElementType())));
-  for (const int64_t size : tensor.getShape()) out.add_shape(size);
-}
-
-template <typename Number>
-void assign(google::protobuf::RepeatedField<Number>* field, llvm::ArrayRef<Number> numbers) {
-  field->Add(numbers.begin(), numbers.end());
-}
-
-void write_buffer(mlir::Value value, format::Buffer& out) {
-  const ir::BufferAttr buffer = buffer_of(value);
-  out.set_bytes(ir::bytes_of(value));
-  switch (buffer.getArea()) {
-    case ir::Area::frame: out.set_frame_offset(buffer.getPosition()); break;
-    case ir::Area::slot: out.set_slot(buffer.getPosition()); break;
-    case ir::Area::variable: out.set_variable(buffer.getPosition()); break;
-  }
-}
-
-/// The operands of `op`, then its results.
-void write_buffers(mlir::Operation* op, google::protobuf::RepeatedPtrField<format::Buffer>& out) {
-  for (const mlir::Value operand : op->getOperands()) write_buffer(operand, *out.Add());
-  for (const mlir::Value result : op->getResults()) write_buffer(result, *out.Add());
-}
-
-format::Work& write_work(mlir::Operation* op, llvm::StringRef kind, const llvm::Twine& name,
-                         format::Command& command) {
-  format::Work& out = *command.mutable_work();
-  out.set_name(as_utf8(name.str()));
-  out.set_kind(kind.str());
-  out.set_flops(flops_of(op));
-  out.set_bytes(traffic_of(op));
-  for (const mlir::Type input : op->getOperandTypes()) write_type(input, *out.add_inputs());
-  for (const mlir::Type result : op->getResultTypes()) write_type(result, *out.add_results());
-  return out;
-}
-
-void write_fused(ir::FusionOp fusion, format::Work& out) {
-  llvm::SmallDenseMap<mlir::Attribute, format::Work::Fused*, 8> lines;
-  for (mlir::Operation& op : fusion.getBody()->without_terminator()) {
-    // Equal constants are merged, so their lines would mislead.
-    if (mlir::isa<ir::ConstantOp>(op)) continue;
-    format::Work::Fused*& line = lines[op.getLoc()->findInstanceOf<mlir::FileLineColLoc>()];
-    if (line == nullptr) {
-      line = out.add_fused();
-      line->set_location(location_of(&op));
-    } else {
-      *line->mutable_ops() += ' ';
-    }
-    *line->mutable_ops() += op.getName().stripDialect();
-  }
-  if (const mlir::ArrayAttr refusals = fusion.getRefusalsAttr()) {
-    for (const llvm::StringRef refusal : refusals.getAsValueRange<mlir::StringAttr>()) {
-      out.add_refusals(as_utf8(refusal));
-    }
-  }
-}
-
-/// Such as "8x4x16".
-std::string sizes_in_name(llvm::ArrayRef<int64_t> sizes) {
-  return llvm::join(llvm::map_range(sizes, [](int64_t size) { return std::to_string(size); }), "x");
-}
-
-/// Returns a name for the matmul.
-std::string write_sizes(ir::DotOp dot, format::Matmul& out) {
-  const auto [batch, m, n, k] = dot.getSizes();
-  out.set_batch(batch);
-  out.set_m(m);
-  out.set_n(n);
-  out.set_k(k);
-  out.set_transpose_lhs(dot.getTransposeLhs());
-  out.set_transpose_rhs(dot.getTransposeRhs());
-  return "matmul_" + sizes_in_name({batch, m, n, k}) + (dot.getTransposeLhs() ? "_t" : "_n") +
-         (dot.getTransposeRhs() ? "t" : "n");
-}
-
-void write_matrices(const cuda::StridedMatrices& matrices, format::Matrices& out) {
-  out.set_dtype(dtype_number(matrices.buffer));
-  out.set_offset(matrices.offset);
-  out.set_row_stride(matrices.row_stride);
-  out.set_batch_stride(matrices.batch_stride);
-}
-
-void write_attribute(mlir::NamedAttribute setting, format::CustomCall::Attribute& out) {
-  out.set_name(setting.getName().str());
-  llvm::TypeSwitch<mlir::Attribute>(setting.getValue())
-      .Case([&](mlir::DenseI64ArrayAttr list) {
-        assign<int64_t>(out.mutable_integers()->mutable_values(), list);
-      })
-      .Case([&](mlir::DenseF64ArrayAttr list) {
-        assign<double>(out.mutable_reals()->mutable_values(), list);
-      })
-      .Case([&](mlir::StringAttr text) { out.set_text(text.str()); });
-}
 
 /// Only the resident unit can be empty, and is then left out.
 uint32_t position_of_unit(const DeviceCode& code, int64_t unit) {
@@ -230,7 +96,7 @@ class Serialiser {
   }
 
   void write_command(ir::FusionOp fusion, format::Command& command) {
-    if (is_library_call(fusion)) return write_command(cuda::LibraryMatmul(fusion), command);
+    if (is_library_call(fusion)) return write_library_call(cuda::LibraryMatmul(fusion), command);
     const KernelLaunch& launch = code_.launches.at(fusion);
     format::Launch& out = *command.mutable_launch();
     out.set_kernel(launch.kernel);
@@ -251,62 +117,10 @@ class Serialiser {
     }
   }
 
-  static void write_command(ir::DotOp dot, format::Command& command) {
-    format::Matmul& out = *command.mutable_matmul();
-    write_buffer(dot.getLhs(), *out.mutable_lhs());
-    write_buffer(dot.getRhs(), *out.mutable_rhs());
-    write_buffer(dot, *out.mutable_result());
-    write_work(dot, "library", write_sizes(dot, out), command);
-  }
-
-  static void write_command(const cuda::LibraryMatmul& matmul, format::Command& command) {
-    format::Matmul& out = *command.mutable_matmul();
-    const mlir::Value result = matmul.fusion->getResult(0);
-    write_buffer(matmul.lhs.buffer, *out.mutable_lhs());
-    write_buffer(matmul.rhs.buffer, *out.mutable_rhs());
-    write_buffer(result, *out.mutable_result());
-    if (matmul.addend) {
-      write_buffer(matmul.addend, matmul.is_bias ? *out.mutable_bias() : *out.mutable_addend());
-    }
-    write_matrices(matmul.lhs, *out.mutable_lhs_matrices());
-    write_matrices(matmul.rhs, *out.mutable_rhs_matrices());
-    out.set_result_dtype(dtype_number(result));
-    write_fused(matmul.fusion,
-                write_work(matmul.fusion, "library", write_sizes(matmul.dot, out), command));
-  }
-
-  static void write_command(ir::ConvolutionOp op, format::Command& command) {
-    format::Convolution& out = *command.mutable_convolution();
-    if (op.getX() == op.getResult()) out.set_result(format::Convolution::INPUT);
-    if (op.getW() == op.getResult()) out.set_result(format::Convolution::WEIGHTS);
-    write_buffer(op.getX(), *out.mutable_input());
-    write_buffer(op.getW(), *out.mutable_weights());
-    write_buffer(op.getY(), *out.mutable_output());
-    assign(out.mutable_input_shape(), ir::shape_of(op.getX()));
-    assign(out.mutable_weights_shape(), ir::shape_of(op.getW()));
-    assign(out.mutable_output_shape(), ir::shape_of(op.getY()));
-    assign(out.mutable_strides(), op.getStrides());
-    assign(out.mutable_dilations(), op.getDilations());
-    assign(out.mutable_pad_low(), op.getPadLow());
-    out.set_groups(op.getGroupsAttr().getInt());
-    out.set_dtype(dtype_number(op));
-    write_work(op, "library",
-               "convolution_" +
-                   llvm::StringRef(format::Convolution::Result_Name(out.result())).lower() + "_" +
-                   sizes_in_name(ir::shape_of(op.getX())) + "_" +
-                   sizes_in_name(ir::shape_of(op.getW())),
-               command);
-  }
-
-  static void write_command(ir::CustomCallOp op, format::Command& command) {
-    format::CustomCall& out = *command.mutable_custom_call();
-    out.set_kernel(op.getKernel().str());
-    for (const mlir::Type input : op->getOperandTypes()) write_type(input, *out.add_inputs());
-    for (const mlir::Type output : op->getResultTypes()) write_type(output, *out.add_outputs());
-    write_buffers(op, *out.mutable_buffers());
-    for (const mlir::NamedAttribute setting : op.getSettings())
-      write_attribute(setting, *out.add_attributes());
-    write_work(op, "custom", op.getKernel(), command);
+  template <typename Op>
+    requires llvm::is_one_of<Op, ir::DotOp, ir::ConvolutionOp, ir::CustomCallOp>::value
+  static void write_command(Op op, format::Command& command) {
+    write_library_call(op, command);
   }
 
   static void write_command(ir::PrintOp print, format::Command& command) {

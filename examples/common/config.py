@@ -16,6 +16,9 @@ class Config:
     def __contains__(self, key: str) -> bool:
         return self._fields.get(key) is not None
 
+    def is_null(self, key: str) -> bool:
+        return key in self._fields and key not in self
+
     def refuse(self, key: str, problem: str) -> NoReturn:
         raise ValueError(f"{self.path}: {key!r} {problem}")
 

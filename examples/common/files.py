@@ -30,14 +30,18 @@ def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json_value(path: Path) -> Any:
     text = read_text(path)
     try:
-        fields = json.loads(text, object_pairs_hook=without_repeats)
+        return json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         raise ValueError(f"{path}:{error.lineno}: this is not JSON: {error.msg}") from None
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    fields = read_json_value(path)
     if not isinstance(fields, dict):
         raise ValueError(f"{path}: expected a JSON object")
     return fields

@@ -86,7 +86,7 @@ void collect_modules(const std::string& path, const ModuleData::Child& module,
   found.emplace_back(path, Module(module));
   for (const auto& [name, member] : module->members) {
     if (const auto* child = std::get_if<ModuleData::Child>(&member)) {
-      collect_modules(path.empty() ? name : path + "." + name, *child, found);
+      collect_modules(path.empty() ? name : join(path, ".", name), *child, found);
     }
   }
 }

@@ -180,7 +180,8 @@ Rule rule_for(const nn::Module& model, const Options& options, const LoraProOpti
   Rule rule = own.form == "efficient" ? adam : sgd_rule();
   rule.name = call.function;
   rule.default_weight_decay = 0;
-  rule.preconditioner.follows_clipping = is_full;
+  // While B is small, A's adjusted gradient is huge. Clipped with it, SGD would leave B small.
+  rule.preconditioner.follows_clipping = own.form != "efficient";
   for (const Adapter& adapter : is_full ? adapters : std::vector<Adapter>()) {
     for (const std::string& slot : adam.slots) {
       const Shape merged{adapter.b.shape().front(), adapter.a.shape().back()};

@@ -85,7 +85,7 @@ Optimizer::Optimizer(const nn::NamedParameters& parameters, Rule rule, const Opt
   const std::uint64_t seed = nn::draw_seed();
   tree.add(path_of("seed"), Parameter::state(std::array{static_cast<std::uint32_t>(seed >> 32),
                                                         static_cast<std::uint32_t>(seed)}));
-  tree.add(path_of("lr_factor"), Parameter::state(HostArray::scalar(options.lr > 0 ? 1.0F : 0.0F)));
+  tree.add(path_of("lr_factor"), Parameter::state(HostArray::scalar(1.0F)));
   tree.add(path_of("steps"), Parameter::state(HostArray(int64, {})));
   tree.add(path_of("updates"), Parameter::state(HostArray(int64, {})));
   if (const auto& scaling = options_.loss_scaling) {
@@ -125,13 +125,17 @@ Optimizer::Optimizer(const nn::NamedParameters& parameters, Rule rule, const Opt
   call.require(!members_.empty(), "there is no parameter to train");
 }
 
+// The state holds the rate as a multiple of the option's, so that a resumed run heeds a new one.
+// Where that is 0, it holds the rate itself, negated.
 double Optimizer::lr(Location where) const {
-  return unit_lr() * HostArray(state_.parameter(path_of("lr_factor")).value(where)).item<float>();
+  const auto factor = HostArray(state_.parameter(path_of("lr_factor")).value(where)).item<float>();
+  return factor < 0 ? -factor : factor * options_.lr;
 }
 
 void Optimizer::set_lr(double lr, Location where) const {
   check_rate({"set_lr", where}, "lr", lr);
-  state_.parameter(path_of("lr_factor")).set_value(HostArray::scalar(lr / unit_lr()), where);
+  const double factor = options_.lr > 0 ? lr / options_.lr : 0 - lr;
+  state_.parameter(path_of("lr_factor")).set_value(HostArray::scalar(factor), where);
 }
 
 nn::NamedParameters Optimizer::trained() const {

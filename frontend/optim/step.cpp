@@ -215,7 +215,8 @@ class Optimizer::Step {
   Tensor update(const Tensors& gradients) const {
     const Tensor updates = own("updates").master();
     const Tensor so_far = ops::cast(updates, float32);
-    Tensor lr = own("lr_factor").master() * optimizer_.unit_lr();
+    const Tensor stored = own("lr_factor").master();
+    Tensor lr = ops::where(stored < 0, -stored, stored * options_.lr);
     if (options_.schedule) {
       const Tensor factor = options_.schedule(so_far);
       call_.require(factor.nelms() == 1, "the schedule gave ", nn::detail::describe(factor));

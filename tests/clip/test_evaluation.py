@@ -5,7 +5,6 @@ import pytest
 
 from clip.classes import Classes
 from clip.evaluation import ranks, retrieval, zero_shot
-from clip.t5 import bucket_of
 from clip.table import Pair
 
 
@@ -48,9 +47,3 @@ def test_the_mean_of_a_classs_prompts_is_normalised_again():
     spread, tight = [[0.6, 0.8], [0.6, -0.8]], [[0.8, 0.6], [0.8, 0.6]]
     metrics = zero_shot(Lookup(), "x", Classes([[1, 0], [0, 1]], [0, 0], [spread, tight]))
     assert metrics == {"x-zeroshot-val-top1": 0.5, "x-zeroshot-val-top5": 1}
-
-
-def test_t5s_buckets():
-    starts = {0: 0, 7: 7, 8: 8, 11: 8, 12: 9, 16: 10, 23: 11, 32: 12, 46: 13, 64: 14, 91: 15}
-    for reach, bucket in {**starts, 15: 9, 63: 13, 90: 14, 500: 15}.items():
-        assert (bucket_of(-reach), bucket_of(reach)) == (bucket, bucket + 16 * (reach > 0))

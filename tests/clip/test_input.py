@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import abele
-from clip.architecture import read_architecture
+from clip.architecture import Colours, read_architecture
 from clip.classes import read_classes
 from clip.images import Source, decode, random_box
 from clip.options import parse
@@ -52,6 +52,12 @@ def test_tabs_need_no_quoting():
     assert pairs_in(text) == [("a.png", '"Hi" she said, 5" tall'), ("b c.png", '"open')]
 
 
+@pytest.mark.parametrize("separator", "\t,")
+def test_blanks_may_follow_a_closing_quote(separator):
+    text = 'filepath|title\n"a.png" |"a ""red"" ball" '.replace("|", separator)
+    assert pairs_in(text) == [("a.png", 'a "red" ball')]
+
+
 def test_another_separator():
     assert pairs_in("filepath|title\na.png|x,y", separator="|") == [("a.png", "x,y")]
 
@@ -66,6 +72,9 @@ def test_another_separator():
         ("filepath,title,;filepath;title", r"t.csv:1: ',' or ';' may part the cells"),
         ('filepath,title\na.png,"x\n', r"t.csv:2: its quotes do not pair up"),
         ('filepath\ttitle\na.png\t"x\nb c.png\t5"', r"t.csv:2: a quote .* takes in line 3"),
+        ('title\tfilepath\n"x\ta.png\n5"\tb c.png', r"t.csv:2: a quote .* takes in line 3"),
+        ('filepath\ttitle\na.png\t"x\ngone.png\t5"', r"t.csv:2: a quote .* takes in line 3"),
+        ("filepath,title,notes\na.png,red, round,", r"t.csv:2: 4 cells, but the header has 3"),
         ("path,text\na.png,x", r"t.csv has no header with 'filepath' and 'title'"),
         ("filepath,title\n,\n", r"t.csv has no rows"),
         ("filepath,title\na.png,é", r"t.csv:2: this is not UTF-8"),
@@ -175,6 +184,17 @@ def test_a_bad_config_names_its_key(change, message):
     Path("bad.json").write_text(json.dumps(config))
     with pytest.raises(ValueError, match=message):
         read_architecture("bad.json")
+
+
+def test_the_hubs_config_gives_the_colours():
+    model = json.loads(Path("vit.json").read_text())
+    images = {"mean": [0.5] * 3, "std": [0.25] * 3, "interpolation": "bicubic"}
+    Path("hub.json").write_text(json.dumps({"model_cfg": model, "preprocess_cfg": images}))
+    assert read_architecture("hub.json").colours == Colours((0.5,) * 3, (0.25,) * 3)
+    images["resize_mode"] = "squash"
+    Path("hub.json").write_text(json.dumps({"model_cfg": model, "preprocess_cfg": images}))
+    with pytest.raises(ValueError, match="'resize_mode' is 'squash'"):
+        read_architecture("hub.json")
 
 
 def test_adams_defaults_follow_the_models_name():

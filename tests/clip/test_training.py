@@ -10,8 +10,11 @@ import pytest
 
 import abele
 import train as script
+from abele import nn
+from clip.objective import Objective
 from clip.options import parse
 from clip.programs import new_model
+from clip.t5 import bucket_of
 from small_clips import (
     ACCEPTANCE,
     LOCKED_IMAGE,
@@ -211,6 +214,58 @@ def test_resuming_exporting_and_workers_change_no_bit():
     assert_equal(checkpoint(exported, 3), checkpoint(unbroken, 3))
     assert logged(exported, "loss")[12:] == logged(unbroken, "loss")[4:]
     assert [path.name for path in (exported / "checkpoints").iterdir()] == ["epoch_3.pt"]
+
+
+def test_t5s_buckets():
+    starts = {0: 0, 7: 7, 8: 8, 11: 8, 12: 9, 16: 10, 23: 11, 32: 12, 46: 13, 64: 14, 91: 15}
+    for reach, bucket in {**starts, 15: 9, 63: 13, 90: 14, 500: 15}.items():
+        assert (bucket_of(-reach), bucket_of(reach)) == (bucket, bucket + 16 * (reach > 0))
+
+
+def test_both_passes_of_an_accumulated_step_drop_alike():
+    model = model_for("--model t5.json")
+    weight = model.text.transformer.embed_tokens.weight
+    draw = np.random.default_rng(0)
+    batch = draw.integers(256, size=(4, 16, 16, 3), dtype=np.uint8), draw.integers(1, 9, (4, 12))
+
+    @abele.jit
+    def step(images, tokens):
+        def loss():
+            with nn.mode(training=True, seed=abele.constant([1, 2], abele.uint32)):
+                return Objective(model, parts=2)(images, tokens)["loss"]
+
+        return nn.value_and_grad(loss, {"w": weight})()
+
+    start, gradient = weight.value.copy(), step(*batch)[1]["w"]
+    slope, losses = np.linalg.norm(gradient), []
+    for distance in (0.01, -0.01):
+        weight.value = start + distance * gradient / slope
+        losses.append(step(*batch)[0])
+    assert (losses[0] - losses[1]) / 0.02 == pytest.approx(slope, 1e-2)
+
+
+def test_resuming_with_other_flags():
+    write_colours()
+    flags = "--model vit.json --train-data pairs.csv --warmup 0 --lr 1e-2 --batch-size 2 --epochs"
+    folder = train("run", f"{flags} 1")
+    again = f"{flags} 2 --resume latest"
+    for change, message in {
+        "--force-quick-gelu": "with another --force-quick-gelu",
+        "--image-std 1 1 1": "with another --image-std",
+        "--lock-image": "with other weights frozen",
+        "--lr 1e30 --delete-previous-checkpoint": "has diverged",
+    }.items():
+        with pytest.raises(SystemExit, match=message):
+            train("run", f"{again} {change}")
+    train("run", f"{again} --batch-size 8 --precision fp16")
+    # The second of two epochs starts half of the way down the cosine.
+    assert logged(folder, "lr")[-2] == pytest.approx(5e-3)
+    flags_then = (folder / "params.txt").read_text()
+    train("run", "--model vit.json --val-data pairs.csv --val-frequency 0 --resume latest")
+    assert results(folder)[0]["epoch"] == 2
+    assert (folder / "params.txt").read_text() == flags_then
+    with pytest.raises(SystemExit, match="has no checkpoint to evaluate"):
+        train("typo", "--model vit.json --val-data pairs.csv --resume latest")
 
 
 def test_a_checkpoint_of_version_1_resumes():

@@ -20,11 +20,22 @@ from clip.images import Source, decode
 from clip.objective import Objective
 from clip.options import parse
 from clip.programs import new_model
+from clip.table import read_pairs
 from clip.tokenizer import Tokenizer
 from clip.weights import load_pretrained, load_pretrained_text
 from common import hub
 from make_fashion import write_fashion
-from small_clips import ACCEPTANCE, LOCKED_IMAGE, LOCKED_TEXT, checkpoint, logged, results, train
+from small_clips import (
+    ACCEPTANCE,
+    LOCKED_IMAGE,
+    LOCKED_TEXT,
+    checkpoint,
+    logged,
+    results,
+    train,
+    write_colours,
+    write_configs,
+)
 
 MERGES = str(Path(open_clip.__file__).with_name("bpe_simple_vocab_16e6.txt.gz"))
 REAL_T5 = "google/flan-t5-small"
@@ -161,6 +172,44 @@ def test_features_losses_and_gradients(name, capsys):
     for path, statistic in theirs.named_buffers():
         if path in (state := ours.parameters_and_state()):
             np.testing.assert_allclose(state[path].value, statistic, 1e-4, 1e-6, err_msg=path)
+
+
+@pytest.mark.parametrize("name", ["vit", "rn", "coca"])
+def test_steps_follow_theirs_and_they_load_the_result(name, monkeypatch):
+    write_configs()
+    write_colours(8)
+    flags = f"--model {name}.json --train-data pairs.csv --batch-size 8 --epochs 5 --warmup 2"
+    flags += " --lr 1e-2 --wd 2 --eps 1e-3 --beta2 0.9 --grad-clip-norm 1 --force-quick-gelu"
+    ours = new_model(parse(flags.split()))
+    ours.save("start.safetensors")
+    size = ours.sizes.vision.image_size
+    monkeypatch.setattr("clip.images.random_box", lambda *_: (0, 0, size, size))
+    images = np.random.default_rng(0).integers(256, size=(8, size, size, 3), dtype=np.uint8)
+    pairs = read_pairs(Path("pairs.csv"), ("filepath", "title"))
+    for pair, pixels in zip(pairs, images, strict=True):
+        Image.fromarray(pixels).save(pair.image.path)
+    folder = train("run", flags)
+
+    def theirs_from(path):
+        config = json.loads(Path(f"{name}.json").read_text())
+        config.pop("custom_text", None)
+        model = (open_clip.CoCa if name == "coca" else open_clip.CLIP)(**config, quick_gelu=True)
+        open_clip.load_checkpoint(model, str(path))
+        return model
+
+    theirs = theirs_from("start.safetensors").train()
+    tokens = Tokenizer("bytes", ours.sizes.text)([pair.caption for pair in pairs])
+    groups = [{"params": [p], "weight_decay": 2 * (p.ndim > 1)} for p in theirs.parameters()]
+    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.9), eps=1e-3)
+    for share in (0.5, 1, 1, 0.75, 0.25):
+        for group in groups:
+            group["lr"] = 1e-2 * share
+        optimizer.zero_grad()
+        their_figures(theirs, images, tokens)[0].backward()
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), 1)
+        optimizer.step()
+    found = theirs_from(folder / "open_clip_model.safetensors").state_dict()
+    torch.testing.assert_close(found, theirs.state_dict(), rtol=0, atol=1e-4)
 
 
 def test_tokens():

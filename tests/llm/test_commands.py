@@ -12,8 +12,9 @@ import pytest
 import abele
 import main
 from abele import train
-from families import WORDS, llm, opened, predicted, write_data, write_model
+from families import VOCABULARY, WORDS, llm, opened, predicted, write_data, write_model
 from llm.adapters import load_adapters
+from llm.tokenizer import Tokenizer
 
 ACCEPTANCE = """
 model_name_or_path: base
@@ -155,7 +156,7 @@ def test_exported_equals_direct(dtype):
     assert [predicted("--model", "out", *flags) for flags in (DEV, sampled)] == direct
     assert direct[0] != direct[1] != predicted("--model", "out", *sampled, "--seed", 1)
     assert abele.load_tensors("out/program.abele")["lm_head.weight"].dtype.name.startswith(dtype)
-    with pytest.raises(SystemExit, match="but the program was exported with 128"):
+    with pytest.raises(SystemExit, match="exported with --src-length 9 --max-new-tokens 64"):
         llm("predict", "--model", "out", "--prompt", "a", "--max-new-tokens", 200)
 
 
@@ -203,3 +204,65 @@ def test_adapter_settings_that_are_not_implemented_are_refused():
         llm(*MERGE)
     path.write_text(json.dumps(fields | {"target_modules": ".*_proj", "rank_pattern": {}}))
     llm(*MERGE)
+    path.write_text(json.dumps(fields | {"target_modules": [*fields["target_modules"], "c_attn"]}))
+    llm(*MERGE)
+
+
+@pytest.mark.usefixtures("_tuned")
+def test_no_command_spoils_what_another_has_written():
+    write_model("baichuan", "other")
+    export = ("predict", "--src-length", 9, "--export")
+    llm(*export, "out", "--model", "base")
+    resume = ("--resume_from_checkpoint", "tuned/checkpoints")
+    refusals = {
+        (*MERGE, "--output-path", "out"): "out has a config.json already",
+        (*MERGE, "--output-path", "other"): "other has a config.json already",
+        TUNE: "tuned has the checkpoints of an earlier run",
+        (*TUNE, "--output-dir", "base"): "the model's own folder",
+        (*TUNE, *resume, "--lora_alpha", 64): "trained with --lora_alpha 16, not 64",
+        (*TUNE, "--output-dir", "lost", "--lr", 1e30): "training has diverged",
+        ("predict", "--model", "tuned", "--prompt", "a"): "give it as --adapter",
+    }
+    for words, message in refusals.items():
+        with pytest.raises(SystemExit, match=message):
+            llm(*words)
+    assert not Path("lost/adapter_model.safetensors").exists()
+    llm(*export, "out", "--model", "other")
+    assert predicted("--model", "out", *DEV) == predicted("--model", "other", *DEV)
+
+
+@pytest.mark.usefixtures("_tuned")
+@pytest.mark.filterwarnings("ignore:.*hyperparameter")
+def test_a_resumed_run_heeds_a_rate_of_zero():
+    before = {name: array.copy() for name, array in adapter().items()}
+    llm(*TUNE, "--epochs", 3, "--lr", 0, "--resume_from_checkpoint", "tuned/checkpoints")
+    assert last_metrics()["lr"] == 0
+    np.testing.assert_equal(dict(adapter()), before)
+
+
+def test_lora_pros_sgd_learns_in_spite_of_clipping():
+    write_model("llama")
+    write_data()
+    llm(*TUNE, "--lorapro", "--lorapro_form", "sgd", "--lr", 0.1, "--epochs", 20)
+    assert last_metrics()["val_loss"] < np.log(VOCABULARY) / 2
+
+
+def test_sentencepiece_knows_named_tokens_and_keeps_a_space():
+    write_model("baichuan")
+    Path("base/added_tokens.json").write_text('{"<|end|>": 300}')
+    tokenizer = Tokenizer(Path("base"))
+    one = tokenizer.encode("one")
+    assert tokenizer.encode("<s>one</s><|end|>") == [1, *one, 2, 300]
+    assert tokenizer.decode(tokenizer.encode("one two")[len(one) :], one) == " two"
+
+
+def test_the_models_own_settings_for_decoding():
+    write_model("llama")
+    flags = ("--model", "base", *DEV)
+    plain, penalised = predicted(*flags), predicted(*flags, "--repetition-penalty", 5)
+    Path("base/generation_config.json").write_text('{"repetition_penalty": 5, "num_beams": 1}')
+    assert plain != predicted(*flags) == penalised
+    Path("base/generation_config.json").write_text('{"num_beams": 4}')
+    with pytest.raises(SystemExit, match="'num_beams' is 4"):
+        predicted(*flags)
+    assert predicted(*flags, "--ignore-config-keys", "num_beams") == plain

@@ -89,3 +89,18 @@ def test_the_loss_counts_only_labels_and_has_the_z_term():
         figures = abele.jit(objective)(opened("base"), False, TOKENS[:1], labels[None])
     assert figures["loss"] == pytest.approx(np.mean(losses + 0.01 * scores.max(1) ** 2), rel=1e-5)
     assert figures["batch_weight"] == len(wanted)
+
+
+def test_a_penalty_counts_each_token_of_the_text_once():
+    write_model("llama")
+    model, prompts = opened("base"), [[5, 9, 5], [7]]
+    written = generator(model, 2)(prompts, 12, Sampling(repetition_penalty=1.5))
+    forward = abele.jit(model)
+    for prompt, new in zip(prompts, written, strict=True):
+        text = prompt + new
+        logits = forward(np.int32([text]))[0]
+        for place in range(len(prompt), len(text)):
+            scores, seen = logits[place - 1].copy(), list(set(text[:place]))
+            scores[seen] *= 1.5 ** -np.sign(scores[seen])
+            assert scores.argmax() == text[place]
+    assert written != generator(model, 2)(prompts, 12, Sampling())

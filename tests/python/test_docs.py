@@ -37,6 +37,7 @@ def examples_in(page, language):
         "docs/layers.md",
         "docs/training.md",
         "docs/lora.md",
+        "docs/gpu.md",
     ],
 )
 @pytest.mark.cpu_only

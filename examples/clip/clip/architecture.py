@@ -11,6 +11,14 @@ _CLIP_TOKENIZER = "openai/clip-vit-base-patch32"
 
 
 @dataclass(frozen=True)
+class Colours:
+    """Of red, green and blue in [0, 1]. The defaults are OpenAI's."""
+
+    mean: tuple[float, ...] = (0.48145466, 0.4578275, 0.40821073)
+    std: tuple[float, ...] = (0.26862954, 0.26130258, 0.27577711)
+
+
+@dataclass(frozen=True)
 class Stack:
     """Equal transformer blocks."""
 
@@ -68,6 +76,7 @@ class Architecture:
     # Whether the text tower's names begin with "text.".
     custom_text: bool
     tokenizer: str
+    colours: Colours
 
 
 def read_architecture(model: str, quick_gelu: bool = False) -> Architecture:
@@ -76,10 +85,7 @@ def read_architecture(model: str, quick_gelu: bool = False) -> Architecture:
     path = known.get(model.replace("/", "-"), Path(model))
     if not path.is_file():
         raise ValueError(f"--model {model} is no file, and none of {', '.join(known)}")
-    fields = read_json(path)
-    # The hub's open_clip_config.json wraps it.
-    whole = Config(path, fields)
-    config = _part(whole, "model_cfg") if "model_cfg" in whole else whole
+    config, colours = _unwrapped(Config(path, read_json(path)))
     quick_gelu |= config.get("quick_gelu", bool, False)
     is_coca = "multimodal_cfg" in config
     embed_dim = config.size("embed_dim")
@@ -92,6 +98,7 @@ def read_architecture(model: str, quick_gelu: bool = False) -> Architecture:
         _decoder(_part(config, "multimodal_cfg"), quick_gelu) if is_coca else None,
         config.get("custom_text", bool, False) or is_t5 or is_coca,
         text.get("hf_tokenizer_name", str, text.get("hf_model_name", str, _CLIP_TOKENIZER)),
+        colours,
     )
     for each in (config, vision, text):
         each.finish(["output_tokens"])
@@ -99,9 +106,28 @@ def read_architecture(model: str, quick_gelu: bool = False) -> Architecture:
         own = architecture.text
         if not isinstance(own, TextSizes) or not isinstance(architecture.vision, VitSizes):
             config.refuse("multimodal_cfg", "needs a ViT and CLIP's own text tower")
+        if embed_dim % architecture.vision.pool_heads:
+            vision.refuse("attn_pooler_heads", "must divide 'embed_dim'")
         if not decoder.width == own.stack.width == embed_dim:
             config.refuse("multimodal_cfg", "needs the width of the text and of 'embed_dim'")
     return architecture
+
+
+def _unwrapped(whole: Config) -> tuple[Config, Colours]:
+    """The hub's open_clip_config.json has the model's config beside that of its images."""
+    if "model_cfg" not in whole:
+        return whole, Colours()
+    model = _part(whole, "model_cfg")
+    images = Config(f"{whole.path}: preprocess_cfg", whole.get("preprocess_cfg", dict, {}))
+    images.require(interpolation="bicubic", resize_mode="shortest", mode="RGB")
+    given = {key: images.get(key, list) for key in ("mean", "std") if key in images}
+    for key, values in given.items():
+        are_numbers = len(values) == 3 and all(type(value) in (int, float) for value in values)
+        if not are_numbers or (key == "std" and min(values) <= 0):
+            images.refuse(key, f"cannot be {values}")
+    images.finish(["size", "fill_color"])
+    whole.finish([])
+    return model, Colours(**{key: tuple(values) for key, values in given.items()})
 
 
 def _part(config: Config, key: str) -> Config:
@@ -125,6 +151,8 @@ def _vision(config: Config, quick_gelu: bool, is_coca: bool) -> VitSizes | ResNe
             config.refuse("layers", f"must be four positive numbers, but is {layers}")
         if size % 32:
             config.refuse("image_size", f"must be a multiple of 32, but is {size}")
+        if width < 2 or 32 * width % head_width:
+            config.refuse("width", "must be at least 2, and 'head_width' must divide 32 times it")
         return ResNetSizes(size, width, layers, 32 * width // head_width)
     if config.get("attentional_pool", bool, False) != is_coca:
         config.refuse("attentional_pool", "must be true just where there is a 'multimodal_cfg'")
@@ -169,6 +197,10 @@ def _decoder(config: Config, quick_gelu: bool) -> Stack:
 
 def _t5(text: Config) -> T5Sizes:
     text.require(hf_pooler_type="mean_pooler", hf_proj_type="mlp")
+    if "hf_model_config" not in text:
+        text.refuse(
+            "hf_model_config", "must give the T5's sizes, as in configs/mt5-base-ViT-B-32.json"
+        )
     config = _part(text, "hf_model_config")
     config.require(
         feed_forward_proj="gated-gelu",

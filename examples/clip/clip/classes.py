@@ -1,14 +1,11 @@
 """Images in a folder for each class, and the prompts that stand for the classes."""
 
-import json
 import re
 from pathlib import Path
 from typing import NamedTuple
 
-from PIL import Image
-
-from clip.images import Source
-from common.files import read_text
+from clip.images import Source, has_image_suffix
+from common.files import read_json_value, read_text
 
 _TEMPLATES = ["a photo of a {}.", "a picture of a {}.", "a {}."]
 
@@ -24,12 +21,11 @@ def read_classes(root: Path, names_file: Path | None, templates_file: Path | Non
     folders = sorted(path for path in root.iterdir() if path.is_dir() and not _is_hidden(path))
     if all(folder.name.isdecimal() for folder in folders):
         folders.sort(key=lambda folder: int(folder.name))
-    endings = Image.registered_extensions()
     labelled = [
         (Source(str(path), str(folder)), label)
         for label, folder in enumerate(folders)
         for path in sorted(folder.rglob("*"))
-        if endings.get(path.suffix.lower()) in Image.OPEN and not _is_hidden(path)
+        if has_image_suffix(path) and not _is_hidden(path)
     ]
     if not labelled:
         raise ValueError(f"{root} has no folders with images in them")
@@ -66,14 +62,10 @@ def _read_templates(path: Path) -> list[str]:
 
 def _read_list(path: Path) -> list[str]:
     """A JSON array, or else a text on each line."""
-    text = read_text(path)
-    if path.suffix.lower() != ".json":
-        entries = [line.strip() for line in text.split("\n") if line.strip()]
+    if path.suffix.lower() == ".json":
+        entries = read_json_value(path)
     else:
-        try:
-            entries = json.loads(text)
-        except json.JSONDecodeError as error:
-            raise ValueError(f"{path}:{error.lineno}: this is not JSON: {error.msg}") from None
+        entries = [line.strip() for line in read_text(path).split("\n") if line.strip()]
     if not (entries and isinstance(entries, list) and all(type(e) is str for e in entries)):
         raise ValueError(f"{path}: expected a list of texts")
     return entries

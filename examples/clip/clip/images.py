@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,10 @@ class Source(NamedTuple):
 
     path: str | None
     place: str
+
+
+def has_image_suffix(path: Path) -> bool:
+    return Image.registered_extensions().get(path.suffix.lower()) in Image.OPEN
 
 
 def decode(sources: Sequence[Source], size: int, seeds: Sequence[int] | None) -> Pixels:

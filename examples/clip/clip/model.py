@@ -1,7 +1,7 @@
 """Two towers and perhaps a decoder, with OpenCLIP's names for their parameters."""
 
 import math
-from collections.abc import Sequence
+from dataclasses import astuple
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +13,6 @@ from clip.resnet import ResNet
 from clip.t5 import T5Tower
 from clip.text import Decoder, TextTower
 from clip.vit import Vit
-
-
-class Colours(NamedTuple):
-    """Of red, green and blue in [0, 1]."""
-
-    mean: Sequence[float]
-    std: Sequence[float]
 
 
 class Encoded(NamedTuple):
@@ -37,7 +30,7 @@ def normalised(features: Tensor) -> Tensor:
 class Clip(nn.Module):
     """Images are bytes of (batch, height, width, 3), and features have length 1."""
 
-    def __init__(self, sizes: Architecture, colours: Colours, *, sync_norms: bool = False) -> None:
+    def __init__(self, sizes: Architecture, *, sync_norms: bool = False) -> None:
         vision, text, embed_dim = sizes.vision, sizes.text, sizes.embed_dim
         self.visual = (
             Vit(vision, embed_dim)
@@ -54,7 +47,7 @@ class Clip(nn.Module):
                 setattr(self, name, getattr(tower, name))
         self.text_decoder = Decoder(sizes.decoder, text.vocab_size) if sizes.decoder else None
         self.logit_scale = nn.Parameter((), nn.init.constant(math.log(1 / 0.07)))
-        self.sizes, self._colours, self._read = sizes, colours, tower.forward
+        self.sizes, self._read = sizes, tower.forward
 
     def encode_image(self, images: Tensor) -> Tensor:
         return normalised(self._see(images)[0])
@@ -68,6 +61,6 @@ class Clip(nn.Module):
         return Encoded(normalised(seen), normalised(read), logits)
 
     def _see(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
-        mean, std = (np.reshape(values, (3, 1, 1)) for values in self._colours)
+        mean, std = (np.reshape(values, (3, 1, 1)) for values in astuple(self.sizes.colours))
         pixels = ops.cast(images, abele.float32).transpose((0, 3, 1, 2)) / 255
         return self.visual.forward((pixels - mean) / std)

@@ -109,9 +109,8 @@ def _add_data(add: _Add) -> None:
     add("--csv-separator", help="by default, whichever of tab, comma and semicolon the header has")
     add("--csv-img-key", default="filepath", help="the column of the images' paths")
     add("--csv-caption-key", default="title", help="the column of the captions")
-    mean, std = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
-    colours("--image-mean", type=_rate, default=mean, help="taken from values in [0, 1]")
-    colours("--image-std", type=_positive, default=std, help="which are then divided by this")
+    colours("--image-mean", type=_rate, help="taken from values in [0, 1]; by default the model's")
+    colours("--image-std", type=_positive, help="which are then divided by this")
     add("--workers", type=_count, default=4, help="processes that decode images")
     add("--batch-size", type=_size, default=64, help="for each replica")
 
@@ -168,6 +167,9 @@ def _conflict_in(options: Options) -> str | None:
         return "--train-num-samples is for synthetic data; an epoch has all rows of a CSV"
     if not trains(options) and not evaluates(options):
         return "give --train-data, --dataset-type synthetic, or data to evaluate on"
+    has_classes = options.imagenet_val or options.imagenet_v2
+    if (options.zeroshot_classnames or options.zeroshot_templates) and not has_classes:
+        return "--zeroshot-classnames and --zeroshot-templates need --imagenet-val or --imagenet-v2"
     if options.resume == "latest" and not options.name:
         return "--resume latest needs --name"
     return None

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import abele
 import popdist
 from abele import Tensor, nn, ops, optim
-from clip.architecture import read_architecture
+from clip.architecture import Colours, read_architecture
 from clip.locking import lock_image, lock_text
-from clip.model import Clip, Colours
+from clip.model import Clip
 from clip.objective import Objective
 from clip.options import Options, evaluates, trains
 
@@ -16,13 +18,19 @@ _UNDECAYED = ("bn", "ln", "bias", "logit_scale")
 _GREATEST_SCALE = 100
 
 
+class Course(NamedTuple):
+    """In steps. A run that resumes with another batch has a `lead` over the steps that it took."""
+
+    length: int
+    lead: int = 0
+
+
 def new_model(options: Options) -> Clip:
     nn.manual_seed(options.seed)
-    model = Clip(
-        read_architecture(options.model, options.force_quick_gelu),
-        Colours(options.image_mean, options.image_std),
-        sync_norms=options.use_bn_sync,
-    )
+    sizes = read_architecture(options.model, options.force_quick_gelu)
+    mean, std = options.image_mean or sizes.colours.mean, options.image_std or sizes.colours.std
+    sizes = replace(sizes, colours=Colours(tuple(mean), tuple(std)))
+    model = Clip(sizes, sync_norms=options.use_bn_sync)
     if options.lock_image:
         lock_image(model, options.lock_image_unlocked_groups, options.lock_image_freeze_bn_stats)
     if options.lock_text:
@@ -30,7 +38,7 @@ def new_model(options: Options) -> Clip:
     return model
 
 
-def build(model: Clip, options: Options, total_steps: int) -> abele.Ir:
+def build(model: Clip, options: Options, course: Course) -> abele.Ir:
     """The main program takes a step, and "encode_images" and "encode_tokens" give features."""
     size, length = model.sizes.vision.image_size, model.sizes.text.context_length
     samples = {"images": ((size, size, 3), abele.uint8), "tokens": ((length,), abele.int32)}
@@ -47,7 +55,7 @@ def build(model: Clip, options: Options, total_steps: int) -> abele.Ir:
         if trains(options):
             batch = options.batch_size * options.accum_freq
             images, tokens = (load(kind, batch, kind) for kind in samples)
-            for name, figure in _step(model, options, total_steps, images, tokens).items():
+            for name, figure in _step(model, options, course, images, tokens).items():
                 _store(name, figure)
     if evaluates(options):
         encoders: dict[str, Callable[[Tensor], Tensor]]
@@ -64,7 +72,7 @@ def _store(name: str, t: Tensor) -> None:
 
 
 def _step(
-    model: Clip, options: Options, total_steps: int, images: Tensor, tokens: Tensor
+    model: Clip, options: Options, course: Course, images: Tensor, tokens: Tensor
 ) -> dict[str, Tensor]:
     objective = Objective(
         model,
@@ -74,18 +82,19 @@ def _step(
         options.coca_contrastive_loss_weight,
         options.coca_caption_loss_weight,
     )
-    figures = _optimizer(model, options, total_steps).minimize(objective, images, tokens)
+    figures = _optimizer(model, options, course).minimize(objective, images, tokens)
     model.logit_scale.assign(ops.clip(model.logit_scale.master(), 0, math.log(_GREATEST_SCALE)))
     return figures
 
 
-def _optimizer(model: Clip, options: Options, total_steps: int) -> optim.Optimizer:
+def _optimizer(model: Clip, options: Options, course: Course) -> optim.Optimizer:
     undecayed = [
         name
         for name, parameter in model.parameters().items()
         if len(parameter.shape) < 2 or any(word in name for word in _UNDECAYED)
     ]
     last = 0 if options.lr_scheduler == "cosine" else 1
+    cosine = optim.cosine(max(course.length, options.warmup), options.warmup, last)
     return optim.AdamW(
         model,
         options.lr,
@@ -93,7 +102,7 @@ def _optimizer(model: Clip, options: Options, total_steps: int) -> optim.Optimiz
         options.eps,
         options.wd,
         groups=[optim.Group(undecayed, weight_decay=0)],
-        schedule=optim.cosine(max(total_steps, options.warmup), options.warmup, last),
+        schedule=lambda updates: cosine(updates + course.lead),
         max_grad_norm=options.grad_clip_norm,
         compute_dtype=_precision(options),
     )

@@ -4,11 +4,13 @@ import json
 from datetime import datetime
 from pathlib import Path
 
+import numpy as np
+
 import abele
 import popdist
-from clip.checkpoints import checkpoints_in, save_checkpoint, save_weights
-from clip.options import Options
-from common.files import write_text
+from clip.checkpoints import Settings, checkpoints_in, is_optimizers, save_checkpoint, save_weights
+from clip.options import Options, trains
+from common.files import read_text, write_text
 
 
 class Record:
@@ -26,16 +28,25 @@ class Record:
             raise ValueError(f"{self.folder} exists; give another --name, or --resume latest")
 
     def checkpoint_to_resume(self) -> Path | None:
-        if self._options.resume == "latest":
-            return next(reversed(checkpoints_in(self._checkpoints).values()), None)
-        return Path(self._options.resume) if self._options.resume else None
+        if self._options.resume != "latest":
+            return Path(self._options.resume) if self._options.resume else None
+        latest = next(reversed(checkpoints_in(self._checkpoints).values()), None)
+        if not latest and not trains(self._options):
+            raise ValueError(f"{self._checkpoints} has no checkpoint to evaluate")
+        return latest
 
     def begin(self) -> None:
-        if self.is_first:
-            self._checkpoints.mkdir(parents=True, exist_ok=True)
-            flags = sorted(vars(self._options).items())
-            lines = (f"{name}: {_on_one_line(value)}\n" for name, value in flags)
-            write_text(self.folder / "params.txt", "".join(lines))
+        if not self.is_first:
+            return
+        self._checkpoints.mkdir(parents=True, exist_ok=True)
+        path, flags = self.folder / "params.txt", sorted(vars(self._options).items())
+        lines = [f"{name}: {_on_one_line(value)}" for name, value in flags]
+        if path.exists():
+            if not trains(self._options):
+                return
+            if changed := [line for line in read_text(path).splitlines() if line not in lines]:
+                self.log(f"Flags that were otherwise: {', '.join(changed).replace(': ', '=')}")
+        write_text(path, "\n".join(lines) + "\n")
 
     def log(self, message: str) -> None:
         if self.is_first:
@@ -48,15 +59,20 @@ class Record:
         if self.is_first:
             _append(self._checkpoints / "results.jsonl", json.dumps({"epoch": epoch} | metrics))
 
-    def save(self, session: abele.LoadedSession, epoch: int) -> None:
+    def save(self, session: abele.LoadedSession, epoch: int, settings: Settings) -> None:
         """Every process must call it."""
         variables: dict[str, abele.HostData] = {**session.get_tensors_data(session.variables)}
         if not self.is_first:
             return
+        for name, value in variables.items():
+            if not is_optimizers(name) and not np.isfinite(np.asarray(value)).all():
+                raise ValueError(
+                    f"training has diverged, so epoch {epoch} is not saved: see {name}"
+                )
         # First, since a run that resumes from its last checkpoint has nothing left to do.
         if epoch == self._options.epochs:
             save_weights(self.folder, variables)
-        self.log(f"Saved {save_checkpoint(self._checkpoints, variables, epoch)}")
+        self.log(f"Saved {save_checkpoint(self._checkpoints, variables, epoch, settings)}")
         if self._options.delete_previous_checkpoint:
             for earlier, path in checkpoints_in(self._checkpoints).items():
                 if earlier < epoch:

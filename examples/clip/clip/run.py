@@ -10,7 +10,7 @@ from time import perf_counter
 import abele
 import popdist
 from clip import evaluation, programs
-from clip.checkpoints import epochs_of
+from clip.checkpoints import Checkpoint, Settings
 from clip.data import Data, read_data
 from clip.feeding import Feeder
 from clip.model import Clip
@@ -31,13 +31,15 @@ def run(options: Options) -> None:
     if trains(options) and not steps:
         raise ValueError(f"a step takes {per_step} samples, but there are {len(data.training)}")
 
-    checkpoint = record.checkpoint_to_resume()
-    done = epochs_of(checkpoint) if checkpoint else 0
-    origin = _load_weights(model, checkpoint, options)
-    ir = programs.build(model, options, steps * options.epochs)
+    resumed, settings = record.checkpoint_to_resume(), _settings(model, tokenizer, options)
+    checkpoint = Checkpoint(resumed, settings) if resumed else None
+    done, taken = (checkpoint.epochs, checkpoint.steps) if checkpoint else (0, 0)
+    origin = _load_weights(model, resumed, options)
+    course = programs.Course(steps * options.epochs, steps * done - taken)
+    ir = programs.build(model, options, course)
     session = abele.Session(ir, options.device, attach=not options.torchscript).by_name()
     if checkpoint and trains(options):
-        session.load_variables(checkpoint)
+        checkpoint.restore(session)
 
     record.begin()
     record.log(f"Model: {options.model}, {_counts(model)}, {origin}")
@@ -55,7 +57,7 @@ def run(options: Options) -> None:
             is_last = epoch == options.epochs
             # Before the evaluation, so that a damaged image there costs no training.
             if is_last or _is_due(epoch, options.save_frequency):
-                record.save(session, epoch)
+                record.save(session, epoch, settings)
             loop.evaluate(epoch, is_last=is_last)
         if done >= options.epochs:
             record.log(f"All {options.epochs} epochs are done")
@@ -85,7 +87,8 @@ class _Loop:
 
     def evaluate(self, epoch: int, *, is_last: bool) -> None:
         def is_due(frequency: int) -> bool:
-            return bool(frequency) and (is_last or _is_due(epoch, frequency))
+            is_wanted = frequency > 0 or not trains(self.options)
+            return is_wanted and (is_last or _is_due(epoch, frequency))
 
         metrics: dict[str, float] = {}
         if self.data.validation and is_due(self.options.val_frequency):
@@ -106,6 +109,17 @@ def _tokenizer(model: Clip, options: Options) -> Tokenizer:
     is_dummy = options.dataset_type == "synthetic" and not evaluates(options)
     usual = "bytes" if is_dummy else model.sizes.tokenizer
     return Tokenizer(options.tokenizer or usual, model.sizes.text)
+
+
+def _settings(model: Clip, tokenizer: Tokenizer, options: Options) -> Settings:
+    colours = model.sizes.colours
+    return {
+        "force-quick-gelu": str(options.force_quick_gelu),
+        "image-mean": str([*map(float, colours.mean)]),
+        "image-std": str([*map(float, colours.std)]),
+        # Its file may move, so it is known by what it does.
+        "tokenizer": str(tokenizer(["two dogs"])[0, :8].tolist()),
+    }
 
 
 def _load_weights(model: Clip, checkpoint: Path | None, options: Options) -> str:

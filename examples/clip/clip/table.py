@@ -2,11 +2,13 @@
 
 import csv
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from clip.images import Source
+from clip.images import Source, has_image_suffix
 from common.files import read_text
 
 _SEPARATORS = "\t,;"
@@ -20,7 +22,7 @@ class Pair(NamedTuple):
 class _Header(NamedTuple):
     lines_up_to_it: int
     separator: str
-    width: int
+    cells: list[str]
     columns: list[int]
 
 
@@ -28,13 +30,15 @@ def read_pairs(path: Path, keys: tuple[str, str], separator: str | None = None) 
     """`keys` name the columns of the images and of the captions."""
     lines = [line + "\n" for line in read_text(path).split("\n")]
     header = _find_header(path, lines, keys, _separators(separator))
-    pairs = []
-    for place, cells in _rows(path, lines, header):
-        filled = _without_empty_end(cells)
+    pairs, width = [], _filled_width(header.cells)
+    for place, cells in _rows(path, lines, header.separator, header.lines_up_to_it):
+        filled = _filled_width(cells)
         if not filled:
             continue
-        if len(filled) > header.width:
-            counts = f"{len(filled)} cells, but the header has {header.width}"
+        # A caption may have spilled into a later column, and pushed an empty cell out.
+        is_pushed = len(cells) > len(header.cells) and filled > max(header.columns) + 1
+        if is_pushed or filled > width:
+            counts = f"{len(cells) if is_pushed else filled} cells, but the header has {width}"
             raise ValueError(f"{place}: {counts}; quote a caption with {header.separator!r} in it")
         image, caption = (cells[i].strip() if i < len(cells) else "" for i in header.columns)
         for key, cell in zip(keys, (image, caption), strict=True):
@@ -55,8 +59,8 @@ def _separators(given: str | None) -> str:
     return separator
 
 
-def _without_empty_end(cells: list[str]) -> list[str]:
-    return cells[: max((i + 1 for i, cell in enumerate(cells) if cell.strip()), default=0)]
+def _filled_width(cells: list[str]) -> int:
+    return max((i + 1 for i, cell in enumerate(cells) if cell.strip()), default=0)
 
 
 def _loose_cells(line: str, separator: str) -> list[str]:
@@ -72,13 +76,13 @@ def _find_header(path: Path, lines: list[str], keys: Sequence[str], separators: 
     for number, line in enumerate(lines, 1):
         found = []
         for separator in separators:
-            cells = _without_empty_end(_loose_cells(line, separator))
+            cells = _loose_cells(line, separator)
             names = [cell.strip().casefold() for cell in cells]
             if not all(key in names for key in wanted):
                 continue
             if twice := [key for key in wanted if names.count(key) > 1]:
                 raise ValueError(f"{path}:{number}: two columns are called {twice[0]!r}")
-            found.append(_Header(number, separator, len(names), [*map(names.index, wanted)]))
+            found.append(_Header(number, separator, cells, [*map(names.index, wanted)]))
         if len(found) > 1:
             either = " or ".join(repr(header.separator) for header in found)
             raise ValueError(f"{path}:{number}: {either} may part the cells; see --csv-separator")
@@ -88,32 +92,45 @@ def _find_header(path: Path, lines: list[str], keys: Sequence[str], separators: 
     raise ValueError(f"{path} has no header with {keys[0]!r} and {keys[1]!r}; {advice}")
 
 
-def _rows(path: Path, lines: list[str], header: _Header) -> Iterator[tuple[str, list[str]]]:
+def _rows(
+    path: Path, lines: list[str], separator: str, start: int
+) -> Iterator[tuple[str, list[str]]]:
     """Each with the place of its first line."""
-    start = header.lines_up_to_it
     while start < len(lines):
         place = f"{path}:{start + 1}"
-        rest = (lines[i] for i in range(start, len(lines)))
-        reader = csv.reader(rest, delimiter=header.separator, skipinitialspace=True, strict=True)
         try:
-            cells, taken = next(reader), reader.line_num
+            cells, taken = _row_at(lines, start, separator)
         except csv.Error as error:
-            if header.separator != "\t":
+            if separator != "\t":
                 raise ValueError(f"{place}: its quotes do not pair up: {error}") from None
             # With tabs, many writers leave quotation marks as they are.
             cells, taken = lines[start].split("\t"), 1
-        for i in range(start + 1, start + taken):
-            if _is_like_a_row(lines[i], header, path.parent):
-                raise ValueError(f"{place}: a quote opens here and takes in line {i + 1}")
+        if taken > 1:
+            rows = [i for i in range(start, start + taken) if _names_an_image(lines[i], separator)]
+            if len(rows) > 1:
+                raise ValueError(f"{place}: a quote opens here and takes in line {rows[1] + 1}")
         yield place, cells
         start += taken
 
 
-def _is_like_a_row(line: str, header: _Header, folder: Path) -> bool:
-    cells, column = _loose_cells(line, header.separator), header.columns[0]
-    # The last line of a quoted caption has the later cells of its own row.
-    is_continued = header.columns[1] < column and line.count('"') % 2 == 1
-    return column < len(cells) and not is_continued and bool(_files(cells[column].strip(), folder))
+def _row_at(lines: list[str], start: int, separator: str) -> tuple[list[str], int]:
+    """Its cells, and the number of its lines."""
+
+    def read(change: Callable[[str], str]) -> tuple[list[str], int]:
+        rest = (change(lines[i]) for i in range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        return next(reader), reader.line_num
+
+    try:
+        return read(str)
+    except csv.Error:
+        # The module allows no blanks after a closing quote.
+        return read(partial(re.sub, f'" +(?={re.escape(separator)}|$)', '"'))
+
+
+def _names_an_image(line: str, separator: str) -> bool:
+    cells = [cell.strip('" \n') for cell in line.split(separator)]
+    return len(cells) > 1 and any(has_image_suffix(Path(cell)) for cell in cells)
 
 
 def _files(name: str, folder: Path) -> list[str]:

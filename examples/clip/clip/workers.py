@@ -6,6 +6,7 @@ import signal
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from threading import Thread
 
 from clip.images import Pixels, Source, decode
@@ -27,6 +28,13 @@ class Workers:
 
     def decode(self, jobs: Iterable[Job]) -> Iterator[Pixels]:
         """In the order of `jobs`."""
+        try:
+            yield from self._decode(jobs)
+        except BrokenProcessPool:
+            cause = "a process that decodes images was killed, perhaps for lack of memory"
+            raise RuntimeError(f"{cause}; see --workers") from None
+
+    def _decode(self, jobs: Iterable[Job]) -> Iterator[Pixels]:
         pending: deque[Future[Pixels]] = deque()
         for job in jobs:
             if self._pool is None:

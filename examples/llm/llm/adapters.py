@@ -34,13 +34,12 @@ def add_adapters(model: LanguageModel, settings: AdapterSettings, quick: bool = 
     ends = tuple(f".{name}.weight" for name in model.names.projections())
     layers = [name.removesuffix(".weight") for name in model.parameters() if name.endswith(ends)]
     targets = settings.targets
-    patterns = (
-        [targets] if isinstance(targets, str) else [rf"(.*\.)?{re.escape(t)}" for t in targets]
-    )
+    if isinstance(targets, str):
+        patterns = {targets: targets}
+    else:
+        patterns = {target: rf"(.*\.)?{re.escape(target)}" for target in targets}
     chosen = []
-    for target, pattern in zip(
-        [targets] if isinstance(targets, str) else targets, patterns, strict=True
-    ):
+    for target, pattern in patterns.items():
         try:
             found = [layer for layer in layers if re.fullmatch(pattern, layer)]
         except re.error as error:
@@ -94,10 +93,15 @@ def load_adapters(model: LanguageModel, folder: Path) -> None:
     targets = config.get("target_modules", str | list)
     if not all(isinstance(target, str) for target in targets):
         config.refuse("target_modules", "must hold names")
+    arrays = abele.load_tensors(folder / WEIGHTS)
+    if isinstance(targets, list):
+        # PEFT keeps names that matched nothing, such as those meant for another family.
+        targets = [
+            each for each in targets if any(f".{each}." in name for name in arrays)
+        ] or targets
     rslora = config.get("use_rslora", bool, False)
     settings = AdapterSettings(targets, config.size("r", 8), config.number("lora_alpha", 8), rslora)
     config.finish(_IDLE_KEYS)
-    arrays = abele.load_tensors(folder / WEIGHTS)
     try:
         add_adapters(model, settings)
         factors_of(model).load({name.removeprefix(_PREFIX): each for name, each in arrays.items()})

@@ -43,18 +43,18 @@ class Names:
 
 
 _QWEN_NAMES = Names(
-    "transformer",
-    "wte",
-    "h",
-    "ln_f",
-    "ln_1",
-    "attn",
-    ("c_attn",),
-    "c_proj",
-    "ln_2",
-    "w2",
-    "w1",
-    "c_proj",
+    body="transformer",
+    embedding="wte",
+    layers="h",
+    last_norm="ln_f",
+    attention_norm="ln_1",
+    attention="attn",
+    qkv=("c_attn",),
+    out="c_proj",
+    mlp_norm="ln_2",
+    gate="w2",
+    up="w1",
+    down="c_proj",
 )
 
 
@@ -175,7 +175,7 @@ def _qwen2(config: Config) -> Architecture:
     base = _like_llama(config)
     config.require(use_mrope=False)
     window, first = (
-        config.get("sliding_window", int, None),
+        config.get("sliding_window", int, None if config.is_null("sliding_window") else 4096),
         config.get("max_window_layers", int, 28),
     )
     if not config.get("use_sliding_window", bool, False):

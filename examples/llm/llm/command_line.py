@@ -53,7 +53,7 @@ def _add_flag(parser: argparse.ArgumentParser, field: Field[Any]) -> None:
         kind if isinstance(kind, str) else "X" for kind in kinds if kind is not NoneType
     )
     # A training job gives each switch a value.
-    switch: dict[str, Any] = {"nargs": "?", "const": "true"} if {bool, object} & set(kinds) else {}
+    switch: dict[str, Any] = {"nargs": "?", "const": "true"} if bool in kinds else {}
     parser.add_argument(
         *spellings,
         dest=field.name,
@@ -66,6 +66,10 @@ def _add_flag(parser: argparse.ArgumentParser, field: Field[Any]) -> None:
 
 class _Loader(yaml.BaseLoader):
     """Leaves each value as text. YAML's own rules would make False of `no`, and text of 3e-4."""
+
+    def construct_scalar(self, node: yaml.ScalarNode) -> Any:
+        text = super().construct_scalar(node)
+        return None if node.style is None and text in ("null", "~", "") else text
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         super().construct_mapping(node, deep)
@@ -82,9 +86,7 @@ def _read_options(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path}: {' '.join(str(error).split())}") from None
     if not isinstance(values, dict | None):
         raise ValueError(f"{path}: expected names with their values")
-    return {
-        key: None if value in ("null", "~", "") else value for key, value in (values or {}).items()
-    }
+    return {str(key): value for key, value in (values or {}).items()}
 
 
 def _converted(options: type, given: Mapping[str, Any], origin: str) -> dict[str, Any]:
@@ -113,7 +115,7 @@ def _kinds_in(annotation: Any) -> list[Any]:
 def _value_for(field: Field[Any], value: Any) -> Any:
     kinds = _kinds_in(field.type)
     # A training job turns null into empty text.
-    if NoneType in kinds and (value is None or (value == "" and str not in kinds)):
+    if NoneType in kinds and (value is None or (value in ("", "null") and str not in kinds)):
         return None
     if isinstance(kinds[0], str):
         if value not in kinds:
@@ -125,6 +127,8 @@ def _value_for(field: Field[Any], value: Any) -> Any:
     least = field.metadata.get("least")
     if least is not None and result < least:
         raise ValueError(f"it must be at least {least}")
+    if (above := field.metadata.get("above")) is not None and result <= above:
+        raise ValueError(f"it must be above {above}")
     if field.metadata.get("is_fixed") and result != field.default:
         raise ValueError(f"only {field.default} is supported")
     return result

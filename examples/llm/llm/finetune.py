@@ -1,8 +1,12 @@
 """The command `finetune`."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 import abele
 from abele import Tensor, nn, ops, optim, train
@@ -20,11 +24,13 @@ _RSLORA_ALPHA = 4
 
 
 def finetune(options: FinetuneOptions) -> None:
-    if options.src_length >= options.max_length:
-        raise ValueError("--src_length must be less than --max_length, or no target would fit")
     folder = find_folder(options.model_name_or_path)
+    _check(folder, options)
     training, validation = _read_data(Tokenizer(folder), options)
+    keeper = _keeper(options, has_validation=validation is not None)
     model, settings = adapted_model(folder, options)
+    scaling = {"lora_alpha": settings.alpha, "rslora": settings.rslora}
+    _require_same_on_resuming(scaling, options.resume_from_checkpoint)
     model.sizes.require_length(validation[0].shape[1] if validation else 0)
 
     replicas = getNumTotalReplicas() if isPopdistEnvSet() else 1
@@ -33,14 +39,13 @@ def finetune(options: FinetuneOptions) -> None:
     steps = (
         options.max_steps if by_steps else options.num_train_epochs * (len(training[0]) // per_step)
     )
-    keeper = _keeper(options, has_validation=validation is not None)
     trainer = train.Trainer(
         max_epochs=None if by_steps else options.num_train_epochs,
         max_steps=steps if by_steps else None,
         callbacks=[keeper],
         default_root_dir=options.output_dir,
         log_every_n_steps=options.logging_steps,
-        hyperparameters=asdict(options) | {"resume_from_checkpoint": None},
+        hyperparameters=asdict(options) | scaling | {"resume_from_checkpoint": None},
         progress_bar=not options.disable_tqdm,
         device=options.device,
     )
@@ -59,8 +64,11 @@ def finetune(options: FinetuneOptions) -> None:
     if options.load_best_model_at_end:
         factors.load(keeper.best_model_path)
         metrics = train.read_checkpoint(keeper.best_model_path).progress.metrics
+    if not all(np.isfinite(factor.value).all() for factor in factors.parameters().values()):
+        raise ValueError("training has diverged, so no adapter is written; try a lower --lr")
     save_adapters(model, settings, options.model_name_or_path, options.output_dir)
-    write_json(options.output_dir / "all_results.json", metrics)
+    results = {name: value if math.isfinite(value) else None for name, value in metrics.items()}
+    write_json(options.output_dir / "all_results.json", results)
     print(f"wrote the adapter to {options.output_dir}")
 
 
@@ -102,10 +110,6 @@ def objective(
 
 
 def optimizer_for(model: LanguageModel, steps: int, options: FinetuneOptions) -> optim.Optimizer:
-    if options.fp16 and options.bf16:
-        raise ValueError("give --fp16 or --bf16, not both")
-    if not options.lorapro and (options.lorapro_x_mode or options.lorapro_form != "efficient"):
-        raise ValueError("--lorapro_form and --lorapro_x_mode need --lorapro")
     shape = optim.cosine if options.lr_scheduler_type == "cosine" else optim.linear
     last = 1.0 if options.lr_scheduler_type == "constant" else 0.0
     lr, decay = options.learning_rate, options.weight_decay
@@ -124,6 +128,33 @@ def optimizer_for(model: LanguageModel, steps: int, options: FinetuneOptions) ->
         return optim.AdamW(model, lr, weight_decay=decay, **shared)
     form, x_mode = options.lorapro_form, options.lorapro_x_mode
     return optim.LoraPro(model, lr, form=form, x_mode=x_mode, weight_decay=decay, **shared)
+
+
+def _check(model_folder: Path, options: FinetuneOptions) -> None:
+    if options.src_length >= options.max_length:
+        lengths = f"--src_length is {options.src_length} and --max_length {options.max_length}"
+        raise ValueError(f"{lengths}, so no target would fit")
+    if options.fp16 and options.bf16:
+        raise ValueError("give --fp16 or --bf16, not both")
+    if not options.lorapro and (options.lorapro_x_mode or options.lorapro_form != "efficient"):
+        raise ValueError("--lorapro_form and --lorapro_x_mode need --lorapro")
+    output = options.output_dir
+    if output.resolve() == model_folder.resolve():
+        raise ValueError("--output_dir is the model's own folder")
+    # Mixed with another run's, they would be resumed in its place.
+    if not options.resume_from_checkpoint and any(output.glob("checkpoints/*.ckpt")):
+        advice = "give --resume_from_checkpoint or another --output_dir, or delete them"
+        raise ValueError(f"{output} has the checkpoints of an earlier run; {advice}")
+
+
+def _require_same_on_resuming(settings: Mapping[str, object], resumed: Path | None) -> None:
+    """Those that say what the stored factors mean."""
+    if resumed and resumed.is_dir():
+        resumed = max(resumed.rglob("*.ckpt"), key=lambda path: path.stat().st_mtime, default=None)
+    stored = train.read_checkpoint(resumed).hyperparameters if resumed else {}
+    for name, value in settings.items():
+        if stored.get(name, value) != value:
+            raise ValueError(f"{resumed} was trained with --{name} {stored[name]}, not {value}")
 
 
 def _read_data(

@@ -21,6 +21,7 @@ class Sampling(NamedTuple):
     top_k: int = 0
     top_p: float = 1
     seed: int = 0
+    repetition_penalty: float = 1
 
 
 def capacity_for(prompt_length: int, new_tokens: int) -> int:
@@ -43,6 +44,7 @@ def build(model: LanguageModel, ends: Sequence[int], batch: int, capacity: int) 
             load("end", abele.int32),
         )
         limits, seed = load("sampling", abele.float32, 3), load("seed", abele.uint32, 2)
+        penalty = load("repetition_penalty", abele.float32)
         caches = model.new_caches(batch, capacity)
         lengths = ops.init((batch,), abele.int32)
 
@@ -53,6 +55,7 @@ def build(model: LanguageModel, ends: Sequence[int], batch: int, capacity: int) 
         def write_token(carry: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
             place, is_open = carry
             logits = model(_columns(tokens, place - 1, 1), Past(caches, place - 1, padding))[:, 0]
+            logits = _penalised(logits, penalty, tokens, padding, place)
             chosen = _choose(
                 logits, limits, seed + ops.cast(place - prompt_end, abele.uint32) * [0, 1]
             )
@@ -97,6 +100,7 @@ class Generator:
             "prompt_end": prompt_end,
             "end": prompt_end + new_tokens,
             "sampling": np.array(sampling[:3], np.float32),
+            "repetition_penalty": float(sampling.repetition_penalty),
             "seed": np.array([sampling.seed % 2**32, 0], np.uint32),
         }
         outputs = self._session.run(inputs)
@@ -112,6 +116,19 @@ def _end_of(prompt_length: int) -> int:
 
 def _columns(tokens: Tensor, start: Tensor, count: int) -> Tensor:
     return ops.dynamic_slice(tokens, start.reshape((1,)), [1], [count], False)
+
+
+def _penalised(
+    logits: Tensor, penalty: Tensor, tokens: Tensor, padding: Tensor, place: Tensor
+) -> Tensor:
+    """Lowers the scores of the tokens that a text has so far."""
+    logits = ops.cast(logits, abele.float32)
+    positions = ops.arange(tokens.shape[1])
+    is_text = (positions >= padding[:, None]) & (positions < place)
+    seen = ops.where(is_text, tokens, _columns(tokens, place - 1, 1))
+    scores = ops.take_along_axis(logits, seen)
+    lowered = ops.where(scores < 0, scores * penalty, scores / penalty)
+    return ops.scatter(logits, seen, lowered, 1)
 
 
 def _choose(logits: Tensor, limits: Tensor, seed: Tensor) -> Tensor:

@@ -1,11 +1,21 @@
 """The command `merge`."""
 
+from functools import partial
+from pathlib import Path
+
 from abele import nn
-from common.files import read_json, write_json
+from common.files import read_json, read_json_if_any, write_json
 from llm import adapters
 from llm.architecture import variant_of
 from llm.options import MergeOptions
-from llm.pretrained import copy_side_files, find_folder, load_model, store_in
+from llm.pretrained import (
+    PROGRAM,
+    copy_side_files,
+    find_folder,
+    load_model,
+    require_no_model,
+    store_in,
+)
 
 _SHARD_BYTES = 5 * 10**9
 
@@ -14,6 +24,7 @@ def merge(options: MergeOptions) -> None:
     source, output = find_folder(options.model_name_or_path), options.output_path
     if output.exists() and output.samefile(source):
         raise ValueError("--output_path is the model's own folder, whose weights would be lost")
+    require_no_model(output, except_for=partial(_may_be_replaced, options.lora_path))
     model = load_model(source, options)
     adapters.require_not_merged(source, options.lora_path)
     digest = adapters.digest_of(options.lora_path)
@@ -39,3 +50,13 @@ def merge(options: MergeOptions) -> None:
             (output / name).replace(aside / name)
         print(f"moved the adapter to {aside}")
     print(f"wrote the merged model to {output}")
+
+
+def _may_be_replaced(adapter_folder: Path, path: Path) -> bool:
+    """What an earlier merge wrote may, and the tokenizer that is often saved with an adapter."""
+    folder = path.parent
+    if (folder / PROGRAM).exists():
+        return False
+    if "_merged_adapters" in read_json_if_any(folder / "config.json"):
+        return True
+    return folder.samefile(adapter_folder) and not path.name.startswith(("model", "config"))

@@ -7,8 +7,9 @@ from typing import Any, Literal
 Precision = Literal["stored", "float32", "bfloat16", "float16"]
 
 
-def option(default: Any, text: str, *aliases: str, least: float | None = None) -> Any:
-    return field(default=default, metadata={"text": text, "aliases": aliases, "least": least})
+def option(default: Any, text: str, *aliases: str, **bounds: float) -> Any:
+    """A number may have to be at `least` one, or `above` it."""
+    return field(default=default, metadata={"text": text, "aliases": aliases, **bounds})
 
 
 def fixed(value: Any) -> Any:
@@ -18,7 +19,7 @@ def fixed(value: Any) -> Any:
 
 def idle() -> Any:
     """One that would change no result."""
-    return field(default=None, metadata={"is_idle": True})
+    return field(default=None)
 
 
 @dataclass(kw_only=True)
@@ -54,20 +55,22 @@ class FinetuneOptions(TextOptions):
     max_length: int = option(2048, "the most tokens of a source and its target", least=2)
 
     lora_rank: int = option(8, "r", least=1)
-    lora_alpha: float | None = option(None, "by default twice the rank, or with rslora 4")
+    lora_alpha: float | None = option(None, "by default twice the rank, or with rslora 4", above=0)
     lora_dropout: float = option(0.0, "of an adapter's input", least=0)
     rslora: bool = option(False, "scale by alpha / sqrt(r)")
-    lora_plus_scale: float = option(1.0, "the factor of B's learning rate", least=0)
+    lora_plus_scale: float = option(1.0, "the factor of B's learning rate", above=0)
     use_quick_lora: bool = option(False, "form the merged weight for one product")
     target_modules: tuple[str, ...] = option(
         (), "such as q_proj,v_proj; by default all projections"
     )
     lorapro: bool = option(False, "adjust the gradients by LoRA-Pro")
-    lorapro_form: Literal["sgd", "efficient", "full"] = option("efficient", "its optimizer")
-    lorapro_x_mode: Literal["zero", "sylvester", "symmetry"] | None = option(None, "its split")
+    lorapro_form: Literal["sgd", "efficient", "full"] = option("efficient", "LoRA-Pro's optimizer")
+    lorapro_x_mode: Literal["zero", "sylvester", "symmetry"] | None = option(
+        None, "how LoRA-Pro splits a change between A and B"
+    )
 
     per_device_train_batch_size: int = option(4, "on each replica", "batch_size", least=1)
-    per_device_eval_batch_size: int = option(8, "likewise", least=1)
+    per_device_eval_batch_size: int = option(8, "on each replica", least=1)
     gradient_accumulation_steps: int = option(1, "batches in a step", least=1)
     num_train_epochs: int = option(3, "passes over the data", "epochs", least=1)
     max_steps: int = option(-1, "if it is positive, it counts in place of the epochs", least=-1)
@@ -85,7 +88,7 @@ class FinetuneOptions(TextOptions):
     recompute: bool = option(False, "keep only each block's input for the gradient")
 
     do_eval: bool = option(True, "validate on dev.json, if there is one")
-    evaluation_strategy: Literal["epoch", "no"] = option("epoch", "likewise")
+    evaluation_strategy: Literal["epoch", "no"] = option("epoch", "when to validate")
     save_strategy: Literal["epoch", "no"] = option("epoch", "when to write a checkpoint")
     save_total_limit: int | None = option(1, "how many to keep", least=1)
     load_best_model_at_end: bool = option(False, "write the best epoch's adapter, not the last's")
@@ -124,7 +127,8 @@ class PredictOptions(TextOptions):
     temperature: float = option(1.0, "for sampling", least=0)
     top_k: int = option(0, "sample from so many of the likeliest; with 0, from all", least=0)
     top_p: float = option(1.0, "sample from the likeliest that make up this share", least=0)
+    repetition_penalty: float | None = option(None, "by default the model's, or else 1", above=0)
     dtype: Precision | Literal["float8"] = option("stored", "that of the weights")
     export: Path | None = option(None, "write the compiled program there, to be given as the model")
     mode: Literal["dynamic", "static"] | None = option(None, "insist on weights, or on an export")
-    inference_model: object = idle()
+    inference_model: bool | None = idle()

@@ -7,21 +7,42 @@ from pathlib import Path
 
 import abele
 from abele import nn
-from common.files import write_text
-from llm.adapters import load_adapters, require_not_merged
+from common.config import Config
+from common.files import read_json, read_json_if_any, write_json, write_text
+from llm.adapters import CONFIG, load_adapters, require_not_merged
+from llm.architecture import variant_of
 from llm.generation import Generator, Sampling, build, capacity_for
 from llm.options import PredictOptions
-from llm.pretrained import copy_side_files, find_folder, load_model, store_in
+from llm.pretrained import (
+    PROGRAM,
+    copy_side_files,
+    find_folder,
+    load_model,
+    require_no_model,
+    store_in,
+)
 from llm.records import Record, check_text, read_records
 from llm.samples import prompt_of
 from llm.tokenizer import Tokenizer
 
-PROGRAM = "program.abele"
+_LIMITS = "export.json"
+# With any other value, these keys of generation_config.json would change even a greedy choice.
+_PLAIN_DECODING = {
+    "num_beams": 1,
+    "encoder_repetition_penalty": 1,
+    **dict.fromkeys(["no_repeat_ngram_size", "min_length", "min_new_tokens"], 0),
+    **dict.fromkeys(["bad_words_ids", "suppress_tokens", "begin_suppress_tokens"]),
+    **dict.fromkeys(["forced_bos_token_id", "forced_eos_token_id", "sequence_bias"]),
+}
 
 
 def predict(options: PredictOptions) -> None:
-    records, sampling = _records(options), _sampling(options)
-    folder = find_folder(options.model_name_or_path)
+    records, folder = _records(options), find_folder(options.model_name_or_path)
+    if (folder / CONFIG).exists() and not options.lora_path:
+        raise ValueError(
+            f"{folder} holds an adapter; give it as --adapter, and its base as --model"
+        )
+    sampling = _sampling(options)._replace(repetition_penalty=_penalty(folder, options))
     tokenizer = Tokenizer(folder)
     prompts = [prompt_of(record, tokenizer, options) for record in records]
     generate = Generator(_session(folder, tokenizer, prompts, options))
@@ -29,11 +50,14 @@ def predict(options: PredictOptions) -> None:
     # Prompts of like lengths go together, as a batch takes as long as its longest.
     order = sorted(range(len(prompts)), key=lambda i: -len(prompts[i]))
     texts: dict[int, str] = {}
+    # A record's output is a text of its own, as its target is in training.
+    goes_on = options.prompt is not None and not options.chat
     for first in range(0, len(order), generate.batch):
         rows = order[first : first + generate.batch]
         own = sampling._replace(seed=sampling.seed * len(order) + first)
         written = generate([prompts[i] for i in rows], options.max_new_tokens, own)
-        texts |= {i: tokenizer.decode(tokens) for i, tokens in zip(rows, written, strict=True)}
+        for i, tokens in zip(rows, written, strict=True):
+            texts[i] = tokenizer.decode(tokens, prompts[i] if goes_on else ())
 
     lines = [_line(record, texts[i]) for i, record in enumerate(records)]
     if options.output_file:
@@ -71,9 +95,7 @@ def _session(
             f"--mode is {options.mode}, but {folder} is {'an' if is_export else 'no'} export"
         )
     if is_export:
-        if options.lora_path or options.export or options.dtype != "stored":
-            raise ValueError(f"{folder} is an export, so its weights and its dtype are settled")
-        return abele.load(folder / PROGRAM, options.device)
+        return _exported(folder, max(map(len, prompts), default=0), options)
     if not options.export:
         lengths = max(map(len, prompts)), options.max_new_tokens
         return compile_generator(
@@ -81,12 +103,27 @@ def _session(
         )
     if any(options.export.glob("*.safetensors")):
         raise ValueError(f"{options.export} holds a model or an adapter; export to another folder")
+    require_no_model(options.export, except_for=lambda path: path.with_name(PROGRAM).exists())
     lengths = options.src_length, options.max_new_tokens
     session = compile_generator(folder, tokenizer.ends, options.batch_size, lengths, options)
     options.export.mkdir(parents=True, exist_ok=True)
     copy_side_files(folder, options.export)
+    write_json(options.export / _LIMITS, {"src_length": lengths[0], "max_new_tokens": lengths[1]})
     session.save(options.export / PROGRAM)
     return session
+
+
+def _exported(folder: Path, prompt_length: int, options: PredictOptions) -> abele.LoadedSession:
+    if options.lora_path or options.export or options.dtype != "stored" or variant_of(options):
+        raise ValueError(f"{folder} is an export, so its weights and its dtype are settled")
+    limits = Config(folder / _LIMITS, read_json(folder / _LIMITS))
+    source, new = limits.size("src_length"), limits.get("max_new_tokens", int)
+    if prompt_length + options.max_new_tokens > source + new:
+        raise ValueError(
+            f"{prompt_length} tokens and {options.max_new_tokens} new ones do not fit: {folder} was"
+            f" exported with --src-length {source} --max-new-tokens {new}"
+        )
+    return abele.load(folder / PROGRAM, options.device)
 
 
 def _records(options: PredictOptions) -> list[Record]:
@@ -113,6 +150,13 @@ def _sampling(options: PredictOptions) -> Sampling:
     if options.temperature not in (0, 1) or options.top_k > 1 or options.top_p < 1:
         raise ValueError("--temperature, --top-k and --top-p need --decode-strategy sampling")
     return Sampling()
+
+
+def _penalty(folder: Path, options: PredictOptions) -> float:
+    path, ignored = folder / "generation_config.json", options.ignore_config_keys
+    config = Config(path, {k: v for k, v in read_json_if_any(path).items() if k not in ignored})
+    config.require(**_PLAIN_DECODING)
+    return options.repetition_penalty or config.number("repetition_penalty", 1)
 
 
 def _line(record: Record, output: str) -> str:

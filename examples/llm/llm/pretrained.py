@@ -1,6 +1,7 @@
 """Hugging Face's folders of a model."""
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import abele
@@ -10,11 +11,13 @@ from llm.architecture import read_architecture
 from llm.model import LanguageModel
 from llm.options import ModelOptions
 
+PROGRAM = "program.abele"
 # All that describes a model but its weights. Code is copied for Transformers, and never run here.
-_SIDE_FILES = [
+_DESCRIPTIONS = [
     *("config.json", "generation_config.json", "tokenizer*", "special_tokens_map.json"),
-    *("added_tokens.json", "vocab.json", "merges.txt", "*.tiktoken", "chat_template.jinja", "*.py"),
+    *("added_tokens.json", "vocab.json", "merges.txt", "*.tiktoken", "chat_template.jinja"),
 ]
+_SIDE_FILES = [*_DESCRIPTIONS, "*.py"]
 _WEIGHT_FILES = ["model*.safetensors", "model.safetensors.index.json"]
 
 
@@ -47,10 +50,22 @@ def store_in(model: LanguageModel, dtype: str, device: str) -> None:
         model.cast(getattr(abele, dtype))
 
 
+def require_no_model(folder: Path, *, except_for: Callable[[Path], bool]) -> None:
+    """Files of another model would be lost, or be read in place of the new ones."""
+    for path in _files_in(folder, [*_DESCRIPTIONS, *_WEIGHT_FILES, PROGRAM]):
+        if not except_for(path):
+            raise ValueError(f"{folder} has a {path.name} already; write to another folder")
+
+
 def copy_side_files(source: Path, folder: Path) -> None:
-    for path in {
-        path for pattern in _SIDE_FILES for path in source.glob(pattern) if path.is_file()
-    }:
+    """They take the place of those that an earlier model has left."""
+    for path in _files_in(folder, _DESCRIPTIONS):
+        path.unlink()
+    for path in _files_in(source, _SIDE_FILES):
         # It may be a link into the hub's cache.
         (folder / path.name).unlink(missing_ok=True)
         shutil.copyfile(path, folder / path.name)
+
+
+def _files_in(folder: Path, patterns: list[str]) -> list[Path]:
+    return sorted({path for each in patterns for path in folder.glob(each) if path.is_file()})

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -39,16 +40,28 @@ class _SentencePiece:
 
         self._own = sentencepiece.SentencePieceProcessor(model_file=str(path))
         self._start = [self._own.bos_id()] if settings.get("add_bos_token", True) else []
+        self._end = [self._own.eos_id()] if settings.get("add_eos_token") else []
+        # SentencePiece would spell these out, but chat templates mean the tokens.
+        controls = filter(self._own.is_control, range(len(self._own)))
+        self._named: dict[str, int] = {self._own.id_to_piece(i): i for i in controls}
+        self._named |= read_json_if_any(path.with_name("added_tokens.json"))
+        for token, entry in settings.get("added_tokens_decoder", {}).items():
+            self._named[entry["content"]] = int(token)
+        names = "|".join(map(re.escape, sorted(self._named, key=len, reverse=True)))
+        self._names = re.compile(f"({names or '(?!)'})")
 
     def encode(self, text: str, with_specials: bool) -> list[int]:
-        return (self._start if with_specials else []) + list(self._own.encode(text))
+        tokens: list[int] = []
+        for part in self._names.split(text):
+            tokens += [self._named[part]] if part in self._named else self._own.encode(part)
+        return self._start + tokens + self._end if with_specials else tokens
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self._own.decode([token for token in tokens if token < len(self._own)]))
 
     def find(self, token: str) -> int | None:
         found = int(self._own.piece_to_id(token))
-        return found if self._own.id_to_piece(found) == token else None
+        return found if self._own.id_to_piece(found) == token else self._named.get(token)
 
 
 class _Qwen:
@@ -116,8 +129,10 @@ class Tokenizer:
     def encode(self, text: str, *, with_specials: bool = False) -> list[int]:
         return self._codec.encode(text, with_specials)
 
-    def decode(self, tokens: Sequence[int]) -> str:
-        return self._codec.decode(tokens)
+    def decode(self, tokens: Sequence[int], after: Sequence[int] = ()) -> str:
+        """Some drop a space that begins a text, but not one that comes `after` other tokens."""
+        before, whole = self._codec.decode(after), self._codec.decode([*after, *tokens])
+        return whole[len(before) :] if whole.startswith(before) else self._codec.decode(tokens)
 
     def render(self, turns: Sequence[str]) -> str:
         """The text that asks for the answer to a dialogue, which the user begins and ends."""

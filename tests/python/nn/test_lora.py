@@ -151,10 +151,10 @@ def expected_factors(w, a, b, form, mode, steps):
             step_a, step_b = adjust(a, b, *clipped(grads), "zero")
             d = adam(states[0], 2 * (b @ step_a + step_b @ a))
             step = adjust(a, b, 2 * b.T @ d, 2 * d @ a.T, mode)
+        elif form == "sgd":
+            step = adjust(a, b, *clipped(grads), mode)
         else:
-            step = clipped(adjust(a, b, *grads, mode))
-        if form == "efficient":
-            step = list(map(adam, states, step))
+            step = list(map(adam, states, clipped(adjust(a, b, *grads, mode))))
         a, b = a - 0.05 * step[0], b - 0.05 * step[1]
     return a, b
 

@@ -9,9 +9,9 @@
 namespace abele::optim {
 
 struct LoraProOptions {
-  /// "sgd" steps along the adjusted gradients, and "efficient" gives them to AdamW. Both clip after
-  /// adjusting. "full" clips first and runs Adam on the change of the merged weight, so its moments
-  /// are as large as that. It takes no weight decay.
+  /// "sgd" steps along the adjusted gradients, and "efficient" gives them to AdamW. "full" runs
+  /// Adam on the change of the merged weight, so its moments are as large as that, and takes no
+  /// weight decay. Only "efficient" clips after adjusting.
   std::string form = "efficient";
   /// How a change is split between A and B: "zero", "sylvester", which stays nearest to their own
   /// gradients, or "symmetry". By default the first, and for "full" the second.

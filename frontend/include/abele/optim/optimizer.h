@@ -127,9 +127,6 @@ class ABELE_API Optimizer {
   };
   class Step;
 
-  /// The state holds the rate as a multiple of this, so a resumed run heeds its new options.
-  double unit_lr() const { return options_.lr > 0 ? options_.lr : 1; }
-
   Rule rule_;
   Options options_;
   std::vector<Member> members_;

@@ -39,27 +39,6 @@ Algorithm algorithm_for(const Problem& problem, const cublasLtMatmulAlgo_t* give
   return algorithm;
 }
 
-struct StatusWords {
-  const char* name;
-  const char* meaning;
-};
-
-StatusWords words_for(cublasStatus_t status) {
-#define DESCRIBE(name, meaning)      \
-  case name: return { #name, meaning \
-    }
-  switch (status) {
-    DESCRIBE(CUBLAS_STATUS_SUCCESS, "success");
-    DESCRIBE(CUBLAS_STATUS_NOT_INITIALIZED, "the library was not initialized");
-    DESCRIBE(CUBLAS_STATUS_INVALID_VALUE, "a parameter is not valid");
-    DESCRIBE(CUBLAS_STATUS_EXECUTION_FAILED, "the function failed to launch on the GPU");
-    DESCRIBE(CUBLAS_STATUS_INTERNAL_ERROR, "an internal operation failed");
-    DESCRIBE(CUBLAS_STATUS_NOT_SUPPORTED, "the functionality is not supported");
-    default: return {"<unknown>", "<unknown>"};
-  }
-#undef DESCRIBE
-}
-
 }  // namespace
 
 extern "C" {
@@ -71,12 +50,15 @@ std::size_t cublasLtGetVersion() {
 
 const char* cublasLtGetStatusName(cublasStatus_t status) {
   note_call(__func__);
-  return words_for(status).name;
-}
-
-const char* cublasLtGetStatusString(cublasStatus_t status) {
-  note_call(__func__);
-  return words_for(status).meaning;
+  switch (status) {
+    case CUBLAS_STATUS_SUCCESS: return "CUBLAS_STATUS_SUCCESS";
+    case CUBLAS_STATUS_NOT_INITIALIZED: return "CUBLAS_STATUS_NOT_INITIALIZED";
+    case CUBLAS_STATUS_INVALID_VALUE: return "CUBLAS_STATUS_INVALID_VALUE";
+    case CUBLAS_STATUS_EXECUTION_FAILED: return "CUBLAS_STATUS_EXECUTION_FAILED";
+    case CUBLAS_STATUS_INTERNAL_ERROR: return "CUBLAS_STATUS_INTERNAL_ERROR";
+    case CUBLAS_STATUS_NOT_SUPPORTED: return "CUBLAS_STATUS_NOT_SUPPORTED";
+    default: return "<unknown>";
+  }
 }
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {

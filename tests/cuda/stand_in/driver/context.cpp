@@ -196,13 +196,6 @@ CUresult cuCtxPopCurrent(CUcontext* handle) {
     if (stack.empty()) driver().stacks.erase(this_thread());
   });
 }
-
-CUresult cuCtxGetCurrent(CUcontext* handle) {
-  return driver_call(__func__, [&] {
-    const bool has_one = driver().stacks.contains(this_thread());
-    result(handle) = has_one ? handle_of(thread_stack().back()) : nullptr;
-  });
-}
 }
 
 }  // namespace abele::emulation
