@@ -208,7 +208,7 @@ std::optional<std::string> ModelCheckpoint::admit(Trainer& trainer) {
       fs::path(ranking_.dirpath) /
       detail::expand_name(options_.filename, trainer.progress(), options_.auto_insert_metric_name);
   if (!options_.monitor) {
-    const std::string dropped = options_.save_top_k == 1 ? ranking_.newest_model_path : "";
+    std::string dropped = options_.save_top_k == 1 ? ranking_.newest_model_path : "";
     ranking_.best_model_path = ranking_.newest_model_path = free_name(trainer, stem, dropped);
     return dropped;
   }

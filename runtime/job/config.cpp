@@ -79,7 +79,8 @@ class Section {
   Words names(const std::string& key) const {
     Words names;
     for (const Json& name : find(key, &Json::is_array, "a list").value_or(Json::array())) {
-      require(name.is_string() && name != "", key, "must list names, not ", name.dump());
+      require(name.is_string() && !name.get<std::string>().empty(), key, "must list names, not ",
+              name.dump());
       require(std::ranges::count(names, name.get<std::string>()) == 0, key, "lists ", name.dump(),
               " twice");
       names.push_back(checked_text(key, name));

@@ -79,7 +79,7 @@ Json hyperparameters_of(const LocalFlags& flags) {
   }
   for (const auto& [key, value] : flags.hyperparameters) {
     // This throws for what is not UTF-8.
-    quote_json(key + "=" + value);
+    quote_json(join(key, "=", value));
     fields[key] = value;
   }
   return fields;
@@ -87,7 +87,7 @@ Json hyperparameters_of(const LocalFlags& flags) {
 
 void write_json(const fs::path& path, const Json& fields) {
   std::ofstream file(path);
-  checked((file << fields.dump(2) << std::endl) ? 0 : -1, "write " + path.string());
+  checked((file << fields.dump(2) << '\n' << std::flush) ? 0 : -1, "write " + path.string());
 }
 
 class LocalJob {
