@@ -122,6 +122,7 @@ void write_variable_data(const ScopedSession& session, const Tensor& tensor, py:
 
 void bind_session(py::module_& core) {
   bind_session_parts(core);
+  bind_loaded_session(core);
   auto session = declare<py::class_<ScopedSession>>(
       core, "Session",
       "A compiled Ir with the state of its variables.\n\n"
@@ -158,7 +159,6 @@ void bind_session(py::module_& core) {
       .def("write_variables_data", &write_variables_data, "tensors"_a,
            "Sets each variable in a mapping. On an error, none is written.");
   bind_session_base<Handles>(session);
-  bind_loaded_session(core);
 }
 
 }  // namespace abele::python

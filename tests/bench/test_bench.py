@@ -200,7 +200,7 @@ def test_filling_sizes_yield_to_those_of_flags():
     ("flags", "message"),
     [
         ("--engines torch-graphs", "torch-graphs does not run on cpu"),
-        ("--device cuda --matmuls", "take neither a GPU nor --filling"),
+        ("--device cuda --matmuls", "--matmuls takes no GPU and no --filling"),
     ],
 )
 def test_flags_that_do_not_suit_the_device(load, monkeypatch, capsys, flags, message):

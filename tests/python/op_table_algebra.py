@@ -159,6 +159,21 @@ def add_matmuls():
         add("matmul", product, product, map(sample, shapes), ROUNDING)
 
 
+def add_decompositions():
+    def values_and_product(x):
+        """The signs of the eigenvectors are free."""
+        values, vectors = ops.eigh(x)
+        return values, ops.einsum("...ik,...k,...jk->...ij", vectors, values, vectors)
+
+    def meaning(x):
+        symmetric = (x + x.swapaxes(-1, -2)) / 2
+        return np.linalg.eigvalsh(symmetric), symmetric
+
+    for shape, dtype in [((1, 1), FLOAT[0]), ((2, 5, 5), FLOAT[0]), ((4, 4), FLOAT[1])]:
+        arrays = [sample(shape, dtype)]
+        add("eigh", values_and_product, meaning, arrays, ROUNDING, differentiable=False)
+
+
 def add_losses():
     def case(op, shape, label_dtype=np.int32, dtype=FLOAT[0], **options):
         labels = rng.integers(shape[-1], size=shape[:-1]).astype(label_dtype)
@@ -189,4 +204,5 @@ def add_losses():
 add_shape_ops()
 add_reductions()
 add_matmuls()
+add_decompositions()
 add_losses()

@@ -50,6 +50,12 @@ def add_program_ops():
         body = ir.create_graph(lambda done, x, y: (done + 1, step(x, y)), done, x, y)
         return ops.while_loop(goes_on, body, done, x, y)[1]
 
+    def loop_while(x, y, count):
+        def body(carry):
+            return carry[0] + 1, step(carry[1], y)
+
+        return ops.loop_while(lambda carry: carry[0] < count, body, (abele.constant(0), x))[1]
+
     def conditional(condition, x, y):
         return ops.conditional(condition, traced(x, y), traced(y, x), [x, y], [y, x])
 
@@ -86,15 +92,9 @@ def add_program_ops():
         for count in (0, 1, 3):
             for build in (repeat, repeat_with_info):
                 add(build.__name__, build, stepped, arrays, ROUNDING, count=count)
-            add(
-                "while_loop",
-                while_loop,
-                stepped,
-                arrays,
-                ROUNDING,
-                count=count,
-                differentiable=False,
-            )
+            for build in (while_loop, loop_while):
+                name = build.__name__
+                add(name, build, stepped, arrays, ROUNDING, count=count, differentiable=False)
         for build in (conditional, conditional_with_info):
             for condition in (np.array(True), np.array(False)):
                 add(build.__name__, build, chosen, [condition, *arrays], ROUNDING)

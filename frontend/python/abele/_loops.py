@@ -50,7 +50,7 @@ def loop_while(
     return with_tensors(carry, last)
 
 
-def _require_function(op: str, fn: object) -> None:
+def _require_function(op: str, fn: Any) -> None:
     if not callable(fn):
         raise TypeError(_at_caller(f"{op}: expected a function, not {type(fn).__name__}"))
 

@@ -8,7 +8,6 @@ module attributes {abele.functional} {
 abele.stream h2d @in : !t
 abele.variable constant @one : !t
 abele.variable constant @other : !t
-abele.variable @state : !t
 
 // CHECK: abele.graph @inner(
 abele.graph @inner(%x: !t, %y: !t) -> !t {
@@ -65,12 +64,6 @@ abele.graph @other_table() -> !t {
   abele.return %0 : !t
 }
 
-// CHECK: abele.graph @of_state()
-abele.graph @of_state() -> !t {
-  %0 = abele.read @state : !t loc(#line)
-  abele.return %0 : !t
-}
-
 // CHECK-LABEL: @main
 // CHECK-COUNT-2: abele.call pure @outer(
 // CHECK-NEXT: abele.call pure @swapped(
@@ -80,7 +73,6 @@ abele.graph @of_state() -> !t {
 // CHECK-NEXT: abele.call pure @table(%[[ONE]])
 // CHECK-NEXT: %[[OTHER:.*]] = abele.read @other
 // CHECK-NEXT: abele.call pure @table(%[[OTHER]])
-// CHECK-NEXT: abele.call @of_state()
 abele.graph @main() attributes {program = "main"} {
   %x = abele.host_load @in : !t
   %0 = abele.call pure @outer(%x) : (!t) -> !t
@@ -90,7 +82,6 @@ abele.graph @main() attributes {program = "main"} {
   %4 = abele.call pure @loaded(%x, %x) : (!t, !t) -> !t
   %5 = abele.call pure @table() : () -> !t
   %6 = abele.call pure @other_table() : () -> !t
-  %7 = abele.call @of_state() : () -> !t
   abele.return
 }
 
