@@ -100,7 +100,7 @@ FITTING = {
     "init": lambda: [(2, 3), abele.float32],
     "interpolate": lambda: [floats(2, 3), (2, 2), "linear"],
     "layer_norm": lambda: [floats(2, 3), floats(3), floats(3)],
-    "loop_while": lambda: [lambda _: bools(), lambda x: -x, floats(2, 3)],
+    "loop_while": lambda: [lambda _: bools(), lambda x: x, floats(2, 3)],
     "matmul": lambda: [floats(2, 3), floats(3, 2)],
     "matmul_pow2scaled": lambda: [float8s(2, 3), float8s(3, 2), ints()],
     "maximum minimum": lambda: matrices(2),

@@ -234,7 +234,8 @@ def test_shards_are_replaced_as_one(tmp_path):
 def runs_alone(example):
     """Not those that need the launcher, nor those that count downloads, as saving makes one."""
     text = example.read_text()
-    return "Session(" in text and "distributed" not in example.stem and '"downloads"' not in text
+    runs = "session.run(" in text or ").run(" in text
+    return runs and "distributed" not in example.stem and '"downloads"' not in text
 
 
 @pytest.mark.parametrize(
