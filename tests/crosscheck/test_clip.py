@@ -174,6 +174,23 @@ def test_features_losses_and_gradients(name, capsys):
             np.testing.assert_allclose(state[path].value, statistic, 1e-4, 1e-6, err_msg=path)
 
 
+def keep_relus_from_zero(weights):
+    """Switch each channel of a batch norm well on or off.
+
+    A ReLU's input that rounds to the other side of 0 changes the gradient, and so all later steps.
+    """
+    for path in weights:
+        if (norm := path.removesuffix("running_mean")) != path:
+            channels = np.arange(weights[path].size)
+            weights[f"{norm}weight"] = np.full(channels.shape, 0.1, np.float32)
+            weights[f"{norm}bias"] = np.where(channels % 4 == 3, -3, 1).astype(np.float32)
+    return weights
+
+
+def refuse_near_zero(_relu, inputs):
+    assert inputs[0].abs().min() > 1e-4
+
+
 @pytest.mark.parametrize("name", ["vit", "rn", "coca"])
 def test_steps_follow_theirs_and_they_load_the_result(name, monkeypatch):
     write_configs()
@@ -181,14 +198,16 @@ def test_steps_follow_theirs_and_they_load_the_result(name, monkeypatch):
     flags = f"--model {name}.json --train-data pairs.csv --batch-size 8 --epochs 5 --warmup 2"
     flags += " --lr 1e-2 --wd 2 --eps 1e-3 --beta2 0.9 --grad-clip-norm 1 --force-quick-gelu"
     ours = new_model(parse(flags.split()))
-    ours.save("start.safetensors")
+    ours.save("drawn.safetensors")
+    start = keep_relus_from_zero(abele.load_tensors("drawn.safetensors"))
+    abele.save_tensors("start.safetensors", start)
     size = ours.sizes.vision.image_size
     monkeypatch.setattr("clip.images.random_box", lambda *_: (0, 0, size, size))
     images = np.random.default_rng(0).integers(256, size=(8, size, size, 3), dtype=np.uint8)
     pairs = read_pairs(Path("pairs.csv"), ("filepath", "title"))
     for pair, pixels in zip(pairs, images, strict=True):
         Image.fromarray(pixels).save(pair.image.path)
-    folder = train("run", flags)
+    folder = train("run", f"{flags} --pretrained start.safetensors")
 
     def theirs_from(path):
         config = json.loads(Path(f"{name}.json").read_text())
@@ -198,6 +217,9 @@ def test_steps_follow_theirs_and_they_load_the_result(name, monkeypatch):
         return model
 
     theirs = theirs_from("start.safetensors").train()
+    for module in theirs.modules():
+        if isinstance(module, torch.nn.ReLU):
+            module.register_forward_pre_hook(refuse_near_zero)
     tokens = Tokenizer("bytes", ours.sizes.text)([pair.caption for pair in pairs])
     groups = [{"params": [p], "weight_decay": 2 * (p.ndim > 1)} for p in theirs.parameters()]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.9), eps=1e-3)
